@@ -17,8 +17,9 @@ pytest_plugins = ["tests.serving.fixtures"]
 # On busy cores one thread is quicker than two, here and in every subprocess.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-for name in ("LASTWORD_HOME", "LASTWORD_URL", "LASTWORD_API_KEY", "LASTWORD_ADMIN_KEY"):
-    os.environ.pop(name, None)
+for name in list(os.environ):
+    if name.startswith("LASTWORD_") and not name.startswith("LASTWORD_TEST_"):
+        del os.environ[name]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -30,10 +31,11 @@ STARTS_ITS_OWN_SERVERS = {"confined", "demo", "faults", "lifecycle", "production
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two groups of a like length for two workers, so that the shared server starts only once."""
+    """Groups that each stay on one worker, so that their fixtures are made only once."""
     for item in items:
         own = item.path.stem.removeprefix("test_") in STARTS_ITS_OWN_SERVERS
-        item.add_marker(pytest.mark.xdist_group("own-servers" if own else "shared"))
+        group = "llm" if item.path.parent.name == "llm" else "own-servers" if own else "shared"
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")
@@ -58,6 +60,18 @@ def trained_shop(tmp_path_factory):
 
         build(workspace)
     return workspace
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    """The folder of the `cpu` profile's language model."""
+    from lastword.recommender.llm.stored import PretrainedSettings
+    from lastword.training.hub import ModelUnavailable, model_folder
+
+    try:
+        return model_folder(PretrainedSettings().model)
+    except ModelUnavailable as error:
+        pytest.skip(f"the pretrained language model can't be had: {error.cause}")
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from lastword.recommender.data.dataset import save_dataset
 from lastword.recommender.recipes import built_in_names, load_recipe
 from lastword.training.train import train
 
+PROMPTED = ("llmrank", "reflect", "llamarec", "llara", "tallrec", "genrec", "bigrec")
 SMALL_NETWORK = {"width": 32, "dropout": 0.2, "learning_rate": 0.01, "batch_size": 128}
 
 
@@ -21,8 +22,7 @@ def small_recipe(variant, steps=120, encoder=None, **fields):
 
 
 def build(workspace):
-    """All but soft-llm, which needs a download that most tests can do without."""
+    """All but the pretrained LLMs, which need a download that most tests can do without."""
     dataset = save_dataset(workspace, "shop", *generate_shop(users=1000, items=400, seed=0))
-    train(
-        workspace, dataset, [small_recipe(name) for name in built_in_names() if name != "soft-llm"]
-    )
+    names = [name for name in built_in_names() if name not in ("soft-llm", *PROMPTED)]
+    train(workspace, dataset, [small_recipe(name) for name in names])

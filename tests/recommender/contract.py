@@ -47,6 +47,7 @@ class Contract:
     variant: str
     decided_by = "retriever"
     reaches_new_items = False
+    trials = 40
 
     @pytest.fixture(scope="class")
     @classmethod
@@ -83,7 +84,7 @@ class Contract:
         assert len(model.ids(model.history * 1000)) == 10
 
     def test_a_query_scores_the_same_alone_in_a_batch_and_again(self, model):
-        queries = [Query(history) for history in model.cases.histories[:40]]
+        queries = [Query(history) for history in model.cases.histories[: self.trials]]
         queries[3] = replace(queries[3], k=200)
         queries[5] = replace(queries[5], filter={"price": Range(max=30)}, seen="keep")
         queries[7] = Query.from_ids(model.catalog, [])
@@ -103,7 +104,7 @@ class Contract:
         some_ids = st.lists(st.sampled_from(catalog.ids), max_size=30)
         brands = sorted(set(catalog.frame["brand"]))
 
-        @settings(max_examples=40)
+        @settings(max_examples=self.trials)
         @given(
             history=some_ids,
             exclude=some_ids,

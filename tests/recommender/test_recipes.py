@@ -37,7 +37,7 @@ def test_a_recipe_extends_another(tmp_path, encoding):
         ("retrievers: [a", "not valid YAML.*line 1"),
         ("retrievers: !!python/name:os.getcwd", "not valid YAML"),
         ("extends: bad.yaml", "extends itself"),
-        ("extends: sasrek", "one of: covisit"),
+        ("extends: sasrek", "one of: bigrec, covisit"),
         ("extends: missing.yaml", "can't be read"),
         ("{extends: sasrec, candidate: 5}", "candidate: Extra inputs"),
         ("{extends: sasrec, name: ../up}", "name: String should match"),
@@ -47,6 +47,12 @@ def test_a_recipe_extends_another(tmp_path, encoding):
         ("retrievers: [sasrec, covisit]", "need a merger"),
         ("retrievers: [fusion]", "can't use 'fusion' there"),
         ("{extends: covisit, diversity: 0.5}", "no item vectors"),
+        ("retrievers: []", "at least 1"),
+        ("{retrievers: [], decider: llamarec}", "no candidates for llamarec"),
+        ("{extends: llamarec, settings: {llamarec: {backend: chat}}}", "log-probabilities and ada"),
+        ("{extends: genrec, settings: {genrec: {backend: chat}}}", "beam search"),
+        ("{extends: llmrank, settings: {llmrank: {backend: chat, constrained: true}}}", "constra"),
+        ("{extends: soft-llm, settings: {soft-llm: {backend: vllm}}}", "backend: Extra"),
     ],
 )
 def test_a_wrong_recipe_names_the_cause(catalog, tmp_path, text, message):

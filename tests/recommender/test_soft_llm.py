@@ -15,18 +15,9 @@ from lastword.recommender.networks.packing import Packed
 from lastword.recommender.networks.pretrained import load_pretrained
 from lastword.recommender.networks.soft_llm import SoftLlmSettings
 from lastword.recommender.workspace import Workspace
-from lastword.training.hub import ModelUnavailable, model_folder
 from lastword.training.train import train
 from tests.recommender.contract import DeciderContract
 from tests.small_shop import small_recipe
-
-
-@pytest.fixture(scope="module")
-def pretrained():
-    try:
-        return model_folder(SoftLlmSettings().model)
-    except ModelUnavailable as error:
-        pytest.skip(f"the pretrained language model can't be had: {error.cause}")
 
 
 @pytest.fixture(scope="module")

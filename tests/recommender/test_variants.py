@@ -68,7 +68,10 @@ class TestSemanticLm(DeciderContract):
 
 
 def test_every_built_in_recipe_inherits_the_contract():
+    from tests.llm import test_contracts  # noqa: F401
     from tests.recommender import test_soft_llm  # noqa: F401
 
-    suites = [*Contract.__subclasses__(), *DeciderContract.__subclasses__()]
+    suites = [Contract]
+    for suite in suites:
+        suites += suite.__subclasses__()
     assert {getattr(suite, "variant", None) for suite in suites} >= set(built_in_names())

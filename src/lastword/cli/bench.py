@@ -1,5 +1,6 @@
 """`lastword bench`."""
 
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -7,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from lastword.cli.common import AsJson, Data, Home, print_json, workspace_at
+from lastword.cli.common import AsJson, Data, Home, LlmUrl, Save, print_json, workspace_at
 
 commands = typer.Typer()
-group = typer.Typer(help="Measure a server on this machine.", no_args_is_help=True)
+group = typer.Typer(help="Measure a server or a back end on this machine.", no_args_is_help=True)
 commands.add_typer(group, name="bench")
 
 _REPLICAS = 2
@@ -65,3 +66,29 @@ def changes(
         return
     for change, figure in figures.items():
         print(f"{change}: median {figure['median_ms']} ms, at most {figure['max_ms']} ms")
+
+
+@group.command()
+def backends(
+    variants: Annotated[list[str], typer.Argument(metavar="VARIANT...", help="Prompted variants.")],
+    data: Data,
+    sample: Annotated[int, typer.Option(metavar="N", min=1, help="How many users.")] = 50,
+    llm_url: LlmUrl = None,
+    save: Save = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank for the same users on vLLM and on transformers, and compare the lists."""
+    from lastword.cli.study_runs import run_study
+    from lastword.offline_eval.replay import Replayer
+    from lastword.offline_eval.report.studies import backends_section
+    from lastword.offline_eval.studies.backends import compare_backends
+    from lastword.recommender.data.dataset import open_dataset
+
+    workspace = workspace_at(home)
+    replayer = Replayer(workspace, open_dataset(workspace, data), sample=sample)
+    study = partial(compare_backends, replayer)
+    users = len(replayer.cases)
+    run_study(
+        replayer, variants, users, study, backends_section, report=None, save=save, as_json=as_json
+    )

@@ -1,12 +1,23 @@
 """`lastword replay` and `lastword results`."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from lastword.cli.common import AsJson, Data, Home, console, print_json, workspace_at
+from lastword.cli.common import (
+    AsJson,
+    Data,
+    Home,
+    LlmUrl,
+    Report,
+    Save,
+    console,
+    print_json,
+    workspace_at,
+)
 
 commands = typer.Typer()
 
@@ -53,13 +64,17 @@ def replay(
     predictions: Annotated[
         Path | None, _option("FILE", "Write each user's top 10 as JSON lines.", dir_okay=False)
     ] = None,
-    report: Annotated[
-        Path | None, _option("FILE.html", "Write a self-contained page.", dir_okay=False)
-    ] = None,
-    save: Annotated[
-        Path | None,
-        _option("DIR", "Keep the results here, for `lastword results`.", file_okay=False),
-    ] = None,
+    report: Report = None,
+    save: Save = None,
+    task: Annotated[
+        Literal["rank", "like"],
+        typer.Option(help="Rank the catalog, or predict the target's like."),
+    ] = "rank",
+    skip_misses: Annotated[
+        bool,
+        typer.Option("--skip-misses", help="Run a reranker's LM only if the target was retrieved."),
+    ] = False,
+    llm_url: LlmUrl = None,
     traffic: Annotated[
         bool, typer.Option("--traffic", help="Replay the logged traffic, not held-out events.")
     ] = False,
@@ -80,6 +95,31 @@ def replay(
         raise InputError("--predictions and --report name the same file. Give each its own.")
     if experiment is not None and not traffic:
         raise InputError("--experiment picks logged traffic. Add --traffic, or leave it out.")
+    if (skip_misses or task == "like") and (url or predictions or traffic):
+        flag = "--skip-misses" if skip_misses else "--task like"
+        raise InputError(
+            f"{flag} makes no full lists. Leave out --url, --predictions and --traffic."
+        )
+    if task == "like":
+        from lastword.cli.study_runs import run_study
+        from lastword.offline_eval.replay import Replayer
+        from lastword.offline_eval.report.studies import like_section
+        from lastword.offline_eval.studies.likes import replay_likes
+        from lastword.recommender.data.dataset import open_dataset
+
+        workspace = workspace_at(home)
+        replayer = Replayer(workspace, open_dataset(workspace, data), split.value, sample=sample)
+        run_study(
+            replayer,
+            variants or ["tallrec"],
+            len(replayer.cases),
+            partial(replay_likes, replayer),
+            like_section,
+            report=report,
+            save=save,
+            as_json=as_json,
+        )
+        return
     if traffic:
         if url or predictions or report or save or (split, seen) != (Split.TEST, SeenMode.DROP):
             raise InputError(
@@ -96,11 +136,11 @@ def replay(
     from lastword.offline_eval.report.terminal import print_section
 
     job = ReplayJob(
-        workspace_at(home), data, variants or [], Split(split).value, SeenMode(seen).value, sample
+        workspace_at(home), data, variants or [], split.value, seen.value, sample, skip_misses
     )
     section = job.run(url, connections or 8, predictions=predictions, report=report, save=save)
     if as_json:
-        print_json(results_json(section.results))
+        print_json(results_json(job.results))
     else:
         print_section(console(), data, section)
 

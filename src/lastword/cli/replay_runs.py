@@ -2,14 +2,12 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
 from lastword.api.client import Client
-from lastword.cli.common import console
+from lastword.cli.progress import users_bar
 from lastword.offline_eval.comparisons import Result, labels
 from lastword.offline_eval.metrics import CUTOFF
 from lastword.offline_eval.outputs import output_file, prediction_lines
@@ -42,12 +40,14 @@ class ReplayJob:
         split: SplitName,
         seen: Seen,
         sample: int | None,
+        skip_misses: bool = False,
     ) -> None:
         dataset = open_dataset(workspace, dataset_name)
         self._models = ModelStore(workspace, dataset_name)
         arguments = arguments or [self._models.default_variant()]
         self._wanted = list(dict.fromkeys(map(variant_and_version, arguments)))
-        self._replayer = Replayer(workspace, dataset, split, seen, sample)
+        self._replayer = Replayer(workspace, dataset, split, seen, sample, skip_misses)
+        self.results: list[Result] = []
         self._records = RecordStore(workspace, dataset_name)
 
     def run(
@@ -63,7 +63,7 @@ class ReplayJob:
             # Opened first, so that a bad path costs no replay.
             lines = stack.enter_context(output_file(predictions)) if predictions else None
             html = stack.enter_context(output_file(report)) if report else None
-            results, slates = [], []
+            results, slates = self.results, []
             for result, rows in self._here() if url is None else self._served(url, connections):
                 if save and not save_result(save, result):
                     log.info("%s keeps its result of %s on more users.", save, result.variant)
@@ -125,20 +125,10 @@ class ReplayJob:
         )
         return Answer(slate.item_ids, slate.model_version, slate.degraded)
 
-    @contextmanager
-    def _progress(self, variant: str) -> Iterator[Advance]:
-        users, errors = len(self._replayer.cases), console(stderr=True)
+    def _progress(self, variant: str) -> AbstractContextManager[Advance]:
+        users = len(self._replayer.cases)
         log.info("Replaying %s on %s users.", variant, f"{users:,}")
-        name = TextColumn("{task.description}", markup=False)
-        columns = (name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-        with Progress(
-            *columns,
-            console=errors,
-            transient=True,
-            disable=not errors.is_terminal,
-            refresh_per_second=2,
-        ) as progress:
-            yield partial(progress.advance, progress.add_task(variant, total=users))
+        return users_bar(variant, users)
 
 
 def variant_and_version(argument: str) -> tuple[str, str | None]:

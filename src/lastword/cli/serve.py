@@ -2,13 +2,13 @@
 
 import logging
 import re
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from lastword.cli.common import Data, Home, workspace_at
+from lastword.cli.common import Data, Home, LlmUrl, workspace_at
 
 if TYPE_CHECKING:
     from lastword.recommender.workspace import Workspace
@@ -45,6 +45,10 @@ def serve(
     gateway_replicas: Replicas = 1,
     retrieval_replicas: Replicas = 1,
     lm_replicas: Replicas = 1,
+    profile: Annotated[
+        Literal["cpu", "gpu"], typer.Option(help="gpu starts a vLLM, unless --llm-url names one.")
+    ] = "cpu",
+    llm_url: LlmUrl = None,
     home: Home = None,
 ) -> None:
     """Serve recommendations over HTTP, until SIGINT or SIGTERM."""
@@ -52,6 +56,7 @@ def serve(
         workspace_at(home),
         data,
         variant or [],
+        with_vllm=profile == "gpu",
         host=host,
         port=port,
         redis_url=redis or None,
@@ -67,12 +72,18 @@ def serve(
         log.info("Stopping.")
 
 
+@contextmanager
 def running_server(
-    workspace: "Workspace", name: str, variants: Sequence[str], **options: Any
-) -> "AbstractContextManager[RunningServer]":
+    workspace: "Workspace",
+    name: str,
+    variants: Sequence[str],
+    with_vllm: bool = False,
+    **options: Any,
+) -> "Iterator[RunningServer]":
     """A server for the length of a `with` block. `options` are those of `ServerOptions`."""
+    from lastword.cli.serve_llm import check_backends, start_vllm
     from lastword.offline_eval.ensure import ensure_records
-    from lastword.recommender.artifacts.models import ModelStore
+    from lastword.recommender.artifacts.models import Model, ModelStore
     from lastword.recommender.data.dataset import Dataset
     from lastword.serving.first_config import settle_config
     from lastword.serving.server import run_server
@@ -83,15 +94,22 @@ def running_server(
 
     def settle(dataset: Dataset, configs: ConfigStore) -> "LiveConfig":
         store = ModelStore(workspace, name)
+
+        def prepare(models: Sequence[Model]) -> None:
+            if with_vllm:
+                start_vllm(llm_stack, store, models)
+            check_backends(store, dataset.catalog, models)
+            ensure_records(workspace, dataset, models)
+
         return settle_config(
-            configs,
-            store,
-            flagged,
-            lambda: _config_of([store.default_variant()]),
-            lambda models: ensure_records(workspace, dataset, models),
+            configs, store, flagged, lambda: _config_of([store.default_variant()]), prepare
         )
 
-    return run_server(workspace, name, ServerOptions(**options), settle)
+    with (
+        ExitStack() as llm_stack,
+        run_server(workspace, name, ServerOptions(**options), settle) as server,
+    ):
+        yield server
 
 
 def _config_of(arguments: Sequence[str]) -> "LiveConfig":

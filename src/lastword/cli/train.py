@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from lastword.cli.common import AsJson, Data, Home, console, print_json, workspace_at
+from lastword.cli.common import AsJson, Data, Home, LlmUrl, console, print_json, workspace_at
 
 if TYPE_CHECKING:
     from lastword.recommender.artifacts.models import Model
@@ -32,6 +32,7 @@ def train(
     all_events: Annotated[
         bool, typer.Option("--all-events", help="Also refit on the held-out events, to serve.")
     ] = False,
+    llm_url: LlmUrl = None,
     home: Home = None,
     as_json: AsJson = False,
 ) -> None:

@@ -1,22 +1,45 @@
 """A folder of saved results, one sub-folder a dataset, and the report that it alone gives."""
 
-import shlex
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from lastword.offline_eval.commands import commands_for
 from lastword.offline_eval.comparisons import Result
 from lastword.offline_eval.report.sections import Chapter, Section, section_of
+from lastword.offline_eval.report.studies import backends_section, like_section, position_section
 from lastword.offline_eval.report.tables import HEADINGS, Cell, Table, served_table, share
 from lastword.offline_eval.served import ServedResult
-from lastword.recommender.artifacts.records import Conditions, Record, read_record, write_record
+from lastword.offline_eval.studies.backends import BackendAgreement
+from lastword.offline_eval.studies.likes import LikeResult
+from lastword.offline_eval.studies.position import PositionAudit
+from lastword.recommender.artifacts.records import (
+    Conditions,
+    Record,
+    Study,
+    read_record,
+    write_record,
+)
+from lastword.recommender.data.splits import SplitName
 from lastword.recommender.errors import InputError, describe_invalid
 
 _BASELINES = ("sasrec", "fusion")
-_RECORD, _SERVED = ".record.json", ".served.json"
+_KINDS: dict[type[Study], str] = {
+    Record: "record",
+    ServedResult: "served",
+    LikeResult: "like",
+    PositionAudit: "position",
+    BackendAgreement: "backends",
+}
+_STUDY_SECTIONS: dict[type[Study], Callable[[Any], Section]] = {
+    LikeResult: like_section,
+    PositionAudit: position_section,
+    BackendAgreement: backends_section,
+}
 
 
 class _Strict(BaseModel):
@@ -46,11 +69,12 @@ class Notes(_Strict):
     datasets: dict[str, DatasetNotes] = {}
 
 
-def save_result(folder: Path, result: Result) -> bool:
+def save_result(folder: Path, result: Study) -> bool:
     """Replaces the variant's earlier result, unless that is the same replay of more users."""
     stem = f"{result.variant}.{result.conditions.split}.{result.conditions.seen}"
-    suffix = _RECORD if isinstance(result, Record) else f".{result.connections}{_SERVED}"
-    return write_record(folder / f"{stem}{suffix}", result)
+    if isinstance(result, ServedResult):
+        stem += f".{result.connections}"
+    return write_record(folder / f"{stem}.{_KINDS[type(result)]}.json", result)
 
 
 def read_results(folder: Path) -> tuple[list[str], list[Chapter]]:
@@ -60,7 +84,7 @@ def read_results(folder: Path) -> tuple[list[str], list[Chapter]]:
             f"{folder} is not a folder. Name one that `lastword replay --save` filled."
         )
     notes = _read_notes(folder / "datasets.yaml")
-    found: dict[str, list[Result]] = {name: [] for name in notes.datasets}
+    found: dict[str, list[Study]] = {name: [] for name in notes.datasets}
     for result in _read_files(folder):
         found.setdefault(result.dataset, []).append(result)
     if not found:
@@ -84,21 +108,26 @@ def _read_notes(path: Path) -> Notes:
         raise InputError(f"{path} is not valid: {describe_invalid(error)}.") from error
 
 
-def _read_files(folder: Path) -> list[Result]:
-    def paths(suffix: str) -> list[Path]:
-        return sorted([*folder.glob(f"*{suffix}"), *folder.glob(f"*/*{suffix}")])
+def _read_files(folder: Path) -> list[Study]:
+    return [
+        read_record(path, kind)
+        for kind, word in _KINDS.items()
+        for path in sorted([*folder.glob(f"*.{word}.json"), *folder.glob(f"*/*.{word}.json")])
+    ]
 
-    records = [read_record(path, Record) for path in paths(_RECORD)]
-    return [*records, *(read_record(path, ServedResult) for path in paths(_SERVED))]
 
-
-def _chapter(name: str, notes: DatasetNotes, results: list[Result], recipes: set[str]) -> Chapter:
+def _chapter(name: str, notes: DatasetNotes, found: list[Study], recipes: set[str]) -> Chapter:
+    results = [each for each in found if isinstance(each, Record | ServedResult)]
     groups: dict[Conditions, list[Result]] = {}
     for result in sorted(results, key=lambda each: (each.conditions.split, each.conditions.seen)):
         groups.setdefault(result.conditions, []).append(result)
     sections = [_section(group, notes.published) for group in groups.values()]
-    paragraphs = [notes.note, "" if results else "Not yet measured."]
-    commands = [notes.import_command, *_commands(name, results, recipes)]
+    for kind, section in _STUDY_SECTIONS.items():
+        for split in get_args(SplitName):
+            if studies := [s for s in found if isinstance(s, kind) and s.conditions.split == split]:
+                sections.append(section(studies))
+    paragraphs = [notes.note, "" if found else "Not yet measured."]
+    commands = [notes.import_command, *commands_for(name, found, recipes)]
     return Chapter(notes.title, sections, [*filter(None, paragraphs)], [*filter(None, commands)])
 
 
@@ -128,31 +157,3 @@ def _published_table(published: list[Published]) -> Table:
     headings = ["Method", "Source", *(HEADINGS[name] for name in names)]
     note = "As published for the same data and protocol, and not run again here."
     return Table("Published figures", headings, rows, note, text_columns=2)
-
-
-def _commands(dataset: str, results: Sequence[Result], recipes: set[str]) -> list[str]:
-    """Variants that were run with the same options share a command."""
-    steps: dict[tuple[str, ...], list[str]] = {}
-    records = [result for result in results if isinstance(result, Record)]
-    served = [result for result in results if isinstance(result, ServedResult)]
-    for record in records:
-        name = record.variant
-        recipe = f"results/recipes/{name}.yaml" if name in recipes else name
-        steps.setdefault(("train", "--seed", str(record.seed)), []).append(recipe)
-    ordered: list[Result] = [*records, *served]
-    for result in ordered:
-        options = ["--seen", result.conditions.seen]
-        if result.conditions.split != "test":
-            options += ["--split", result.conditions.split]
-        if isinstance(result, ServedResult) or result.users < result.held_out_users:
-            options += ["--sample", str(result.users)]
-        if isinstance(result, ServedResult):
-            steps.setdefault(("serve",), []).append(f"--variant={result.variant}")
-            options += ["--url", "http://127.0.0.1:8000", "--connections", str(result.connections)]
-        options += ["--save", f"results/{dataset}"]
-        steps.setdefault(("replay", *options), []).append(result.variant)
-    return [
-        shlex.join(["lastword", verb, *sorted(set(variants)), "--data", dataset, *options])
-        + ("  # leave it running" if verb == "serve" else "")
-        for (verb, *options), variants in steps.items()
-    ]

@@ -18,6 +18,7 @@ from lastword.recommender.arrays import Rows
 from lastword.recommender.artifacts.models import Model, ModelStore
 from lastword.recommender.artifacts.records import Scored, encode_ranks
 from lastword.recommender.errors import InputError, LastwordError
+from lastword.recommender.pipeline.ladder import NO_ITEM
 from lastword.recommender.pipeline.values import Slate
 
 log = logging.getLogger(__name__)
@@ -127,7 +128,7 @@ def _sound_answer(ask: Ask, history: list[str]) -> tuple[Answer, float, int]:
     for repeats, pause in enumerate((*_PAUSES, 0)):
         began = time.perf_counter()
         answer = ask(history)
-        if answer.degraded is None:
+        if answer.degraded in (None, NO_ITEM):
             return answer, time.perf_counter() - began, repeats
         time.sleep(pause)
     raise LastwordError(

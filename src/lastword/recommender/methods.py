@@ -16,6 +16,20 @@ PART_TYPES = {
     "semantic-lm": "deciders.semantic_lm:SemanticLm",
     "soft-llm": "deciders.soft_llm:SoftLlm",
     "blend": "deciders.blend:Blend",
+    "pretrained": "llm.stored:Pretrained",
+    "llmrank": "deciders.prompted.llmrank:LlmRank",
+    "reflect": "deciders.prompted.llmrank:Reflect",
+    "choice-adapter": "deciders.prompted.llamarec:ChoiceAdapter",
+    "llamarec": "deciders.prompted.llamarec:LlamaRec",
+    "soft-choice-adapter": "deciders.prompted.llamarec:SoftChoiceAdapter",
+    "llara": "deciders.prompted.llamarec:Llara",
+    "like-adapter": "deciders.prompted.tallrec:LikeAdapter",
+    "like-projector": "deciders.prompted.tallrec:LikeProjector",
+    "tallrec": "deciders.prompted.tallrec:TallRec",
+    "title-adapter": "deciders.prompted.genrec:TitleAdapter",
+    "genrec": "deciders.prompted.genrec:GenRec",
+    "title-vectors": "deciders.prompted.bigrec:TitleVectors",
+    "bigrec": "deciders.prompted.bigrec:BigRec",
 }
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
-from lastword.recommender.arrays import Floats, Rows
+from lastword.recommender.arrays import Floats, Mask, Rows
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.pipeline.allowed import Allowed
 from lastword.recommender.pipeline.values import Ablation, Candidates, Query, Ranking
@@ -28,7 +28,15 @@ class Part(ABC):
 
     @abstractmethod
     def __init__(self, stored: "StoredPart", catalog: Catalog, needs: Mapping[str, Any]) -> None:
-        """Loads the part for `catalog`, which may differ from the one it was trained on."""
+        """Loads the part for `catalog`, which may differ from the one it was trained on.
+
+        `needs` holds the parts that it builds on, and the LLM back ends as `backends`.
+        """
+
+    @classmethod
+    def builds_on(cls, settings: Any) -> dict[str, str]:
+        """Role to method, for parts to be trained first. Each takes the settings that it knows."""
+        return {}
 
     def follow(self, catalog: Catalog) -> None:  # noqa: B027
         """Takes in new and edited items. Other threads may be running the part meanwhile."""
@@ -68,6 +76,13 @@ class Merger(Part):
 
 
 class Decider(Part):
+    generates: ClassVar[bool] = False
+    """Whether it picks from the whole catalog, and so needs no candidates."""
+    ablations: ClassVar[tuple[Ablation, ...]] = ()
+    """Those that it knows. One whose LM decides alone has none."""
+    backend: str | None = None
+    """Where its pretrained LLM runs, if the recipe can choose."""
+
     def decide(
         self,
         queries: Sequence[Query],
@@ -76,7 +91,11 @@ class Decider(Part):
     ) -> list[Ranking | None]:
         """A ranking for each query, or None where there is nothing to decide."""
         decided: list[Ranking | None] = [None] * len(queries)
-        asked = [place for place, candidates in enumerate(retrieved) if len(candidates.rows)]
+        asked = [
+            place
+            for place, (query, candidates) in enumerate(zip(queries, retrieved, strict=True))
+            if len(query.history if self.generates else candidates.rows)
+        ]
         if asked:
             rankings = self.rank(
                 [queries[place] for place in asked], [retrieved[place] for place in asked], ablation
@@ -89,7 +108,18 @@ class Decider(Part):
     def rank(
         self, queries: Sequence[Query], retrieved: Sequence[Candidates], ablation: Ablation | None
     ) -> list[Ranking]:
-        """Every query here has a history and at least one candidate."""
+        """Every query here has a history and, unless the decider generates, a candidate."""
+
+
+class LikeJudge(ABC):
+    """A decider that also says whether a user will like an item."""
+
+    like_above: float
+    """The rating above which an item counts as liked."""
+
+    @abstractmethod
+    def like_chances(self, histories: Sequence[Rows], liked: Sequence[Mask], items: Rows) -> Floats:
+        """For one item for each history, of whose items `liked` says which were."""
 
 
 class Scorer(Part):

@@ -58,6 +58,10 @@ class Workspace:
         return self.root / "checkpoints"
 
     @property
+    def answer_cache(self) -> Path:
+        return self.root / "caches" / "llm-answers.sqlite"
+
+    @property
     def downloads(self) -> Path:
         return self.root / "downloads"
 

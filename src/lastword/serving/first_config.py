@@ -24,7 +24,7 @@ def settle_config(
     store: ModelStore,
     flagged: LiveConfig | None,
     default: Callable[[], LiveConfig],
-    ensure_records: Callable[[Sequence[Model]], object],
+    prepare: Callable[[Sequence[Model]], object],
 ) -> LiveConfig:
     """New flags set the arms. The same flags again undo no change that was made since."""
     history = configs.history()
@@ -43,7 +43,7 @@ def settle_config(
         else:
             kept = ", as it changed after these --variant flags were applied" if flagged else ""
             log.info("Resuming config version %s%s.", len(history), kept)
-            ensure_records(models)
+            prepare(models)
             return stored
     config = (flagged or default()).pinned(lambda variant: store.get(variant).model_version)
     if history:  # the flags name arms, and say nothing of the rest
@@ -51,7 +51,7 @@ def settle_config(
         config = config.model_copy(
             update={name: getattr(history[-1].config, name) for name in kept_settings}
         )
-    ensure_records(_verified(store, config))
+    prepare(_verified(store, config))
     if not history or history[-1].config != config:
         entry = next_version(history, config, now_ms(), reason="Set by `lastword serve`.")
         if not configs.add(entry):

@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType
 
 import httpx
@@ -15,6 +15,7 @@ from lastword.recommender.data.dataset import Dataset, open_dataset
 from lastword.recommender.data.erasure import without_erased
 from lastword.recommender.data.traffic_log import TrafficLog
 from lastword.recommender.errors import LastwordError
+from lastword.recommender.llm.backends import Servers
 from lastword.recommender.workspace import Workspace
 from lastword.serving.experiments.config import LiveConfig
 from lastword.serving.host import folders, front_door
@@ -84,6 +85,7 @@ def run_server(
         stack.enter_context(folders.snapshot(dataset.folder, wiring.snapshot))
         with connect(url) as client:
             config = settle_config(dataset, ConfigStore(client, name))
+        wiring = replace(wiring, llm_servers=Servers.from_environment())  # one may have started
         stack.callback(_last_drain, wiring)
         stack.enter_context(folders.echoing(wiring.log_file))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lastword.recommender.data.dataset import Dataset, DatasetManifest
 from lastword.recommender.errors import InputError
+from lastword.recommender.llm.backends import Servers
 from lastword.recommender.workspace import Workspace
 
 
@@ -65,6 +66,7 @@ class Wiring:
     redis_url: str
     options: ServerOptions
     keys: Keys
+    llm_servers: Servers = field(default_factory=Servers)
 
     @property
     def name(self) -> str:

@@ -3,15 +3,14 @@
 import logging
 import math
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
 
 import torch
 
 from lastword.recommender.data.catalog import stable_hash
 from lastword.recommender.data.splits import Cases
 from lastword.recommender.errors import LastwordError
-from lastword.recommender.networks.settings import NetworkSettings
 from lastword.training.checkpoint import Run
 from lastword.training.job import Clock, Job
 from lastword.training.progress import progress_bar
@@ -19,20 +18,31 @@ from lastword.training.progress import progress_bar
 logger = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 15.0
-_CHECKS = 10
 _PATIENCE = 3
 _VALIDATION_USERS = 5000
 _WARM_UP = 0.1
 
+LossAt = Callable[[int], torch.Tensor | Iterator[torch.Tensor]]
+"""A step's loss, or its terms one at a time if the whole batch would not fit in memory."""
+
+
+class Pace(Protocol):
+    @property
+    def learning_rate(self) -> float: ...
+
+    @property
+    def weight_decay(self) -> float: ...
+
 
 def descend(
     job: Job,
-    settings: NetworkSettings,
+    settings: Pace,
     network: torch.nn.Module,
     steps: int,
-    loss_at: Callable[[int], torch.Tensor],
+    loss_at: LossAt,
     validate: Callable[[Cases], float],
     clip: float | None = None,
+    checks: int = 10,
 ) -> dict[str, Any]:
     """Leaves the weights that validated best in `network`, and returns diagnostics.
 
@@ -57,7 +67,8 @@ def descend(
             planned = at.progress + 1 / steps if at.cut_short else at.step / steps
             at.progress = min(1.0, max(planned, _hurried(job.clock, resumed_at)))
             at.cut_short = job.clock.cut_short = at.cut_short or at.progress > planned
-            if job.validation and at.progress * _CHECKS >= at.checks + 1:
+            if job.validation and at.progress * checks >= at.checks + 1:
+                at.checks = int(at.progress * checks)
                 _check(job, run, validate)
             if time.monotonic() - saved > CHECKPOINT_SECONDS:
                 at.seconds, at.cpu_seconds = job.clock.seconds, job.clock.cpu_seconds
@@ -70,18 +81,17 @@ def descend(
     return {"steps": at.step, "validation": at.best_score, "best_progress": at.best_progress}
 
 
-def _step(
-    job: Job, run: Run, loss_at: Callable[[int], torch.Tensor], rate: float, clip: float | None
-) -> None:
+def _step(job: Job, run: Run, loss_at: LossAt, rate: float, clip: float | None) -> None:
     torch.manual_seed(stable_hash(f"{job.seed}:{run.position.step}"))
     run.network.train()
     run.optimizer.param_groups[0]["lr"] = rate
     run.optimizer.zero_grad()
-    loss = loss_at(run.position.step)
-    if not loss.isfinite():
-        job.checkpoint.unlink(missing_ok=True)
-        raise LastwordError(f"Training {job.name} diverged. Lower its `learning_rate`.")
-    loss.backward()
+    losses = loss_at(run.position.step)
+    for loss in [losses] if isinstance(losses, torch.Tensor) else losses:
+        if not loss.isfinite():
+            job.checkpoint.unlink(missing_ok=True)
+            raise LastwordError(f"Training {job.name} diverged. Lower its `learning_rate`.")
+        loss.backward()
     if clip:
         torch.nn.utils.clip_grad_norm_(run.network.parameters(), clip)
     run.optimizer.step()
@@ -91,7 +101,6 @@ def _step(
 def _check(job: Job, run: Run, validate: Callable[[Cases], float]) -> None:
     assert job.validation is not None
     at = run.position
-    at.checks = int(at.progress * _CHECKS)
     run.network.eval()
     with torch.inference_mode():
         score = validate(job.validation.first(_VALIDATION_USERS // (5 if at.cut_short else 1)))

@@ -3,10 +3,14 @@
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
 from lastword.recommender.errors import InputError
+from lastword.recommender.networks.pretrained import load_config
 
 logger = logging.getLogger(__name__)
+
+MODEL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
 
 
 class ModelUnavailable(InputError):
@@ -26,6 +30,19 @@ def model_folder(name: str) -> Path:
     if not _is_whole(folder):
         raise ModelUnavailable(name, "some of its files are missing")
     return folder
+
+
+def causal_config(name: str) -> Any:
+    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
+
+    try:
+        config = load_config(model_folder(name))
+    except (OSError, ValueError) as error:
+        raise ModelUnavailable(name, error) from error
+    kind = type(config)
+    if kind not in MODEL_FOR_CAUSAL_LM_MAPPING or kind in MODEL_FOR_MASKED_LM_MAPPING:
+        raise ModelUnavailable(name, "it is not a decoder-only language model")
+    return config
 
 
 def _is_whole(folder: Path) -> bool:
@@ -57,7 +74,7 @@ def _downloaded(name: str) -> Path:
     try:
         folder = snapshot_download(
             name,
-            allow_patterns=["*.json", "*.txt", "*.model", "model*.safetensors"],
+            allow_patterns=MODEL_FILES,
             ignore_patterns=["*/*"],
         )
     except Exception as error:  # the hub's client raises many kinds, and all mean the same here

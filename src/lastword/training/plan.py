@@ -7,9 +7,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from lastword.recommender.data.catalog import Catalog
+from lastword.recommender.deciders.prompted.base import Prompted
 from lastword.recommender.errors import InputError, describe_invalid
+from lastword.recommender.llm.backends import refuse_lacking
 from lastword.recommender.methods import PART_TYPES, part_type
-from lastword.recommender.parts import Merger, Retriever, Scorer, Settings
+from lastword.recommender.parts import Decider, Merger, Retriever, Scorer, Settings
 from lastword.recommender.recipes.recipe import PartSpec, Recipe
 from lastword.recommender.retrievers.sequential import Sequential
 from lastword.recommender.storage import digest
@@ -76,10 +78,11 @@ class ModelPlan:
     def full_recipe(self) -> dict[str, Any]:
         """The recipe as it applies to this catalog, with every default written out."""
         merger = self.retrieval.merger
+        decider = self.decider and self.decider.needs.get("lm", self.decider)
         return self.recipe.model_dump(exclude={"name", "description"}) | {
             "retrievers": [plan.spec() for plan in self.retrieval.retrievers],
             "merger": merger.spec() if merger else None,
-            "decider": self.decider.needs["lm"].spec() if self.decider else None,
+            "decider": decider.spec() if decider else None,
         }
 
 
@@ -98,24 +101,27 @@ class _Planner:
     def __init__(self, recipe: Recipe, catalog: Catalog) -> None:
         self._recipe = recipe
         self._has_text = catalog.has_text
+        self._has_titles = catalog.has_titles
 
     def retrievers(self) -> list[PartPlan]:
         plans = [self._retriever(spec) for spec in self._recipe.retrievers]
         plans = [plan for plan in plans if self._has_text or plan.method != "text"]
-        if not plans:
+        if self._recipe.retrievers and not plans:
             raise self._refusal(_NEEDS_TEXT)
         if self._recipe.diversity and all(p.method in ("covisit", "popular") for p in plans):
             raise self._refusal("has no item vectors for `diversity`. Add sasrec, gru4rec or text")
         return plans
 
     def decider(self, spec: PartSpec, retrieval: RetrievalPlan) -> PartPlan:
-        lm = self.part(spec, Scorer)
+        lm = self.part(spec, (Scorer, Prompted))
         kind = part_type(lm.method)
+        if not retrieval.retrievers and not (issubclass(kind, Decider) and kind.generates):
+            raise self._refusal(f"has no candidates for {lm.method}. Add `retrievers: [sasrec]`")
+        if issubclass(kind, Prompted):
+            return self._prompted(lm, retrieval)
         if issubclass(kind, Scorer) and kind.needs_text and not self._has_text:
             raise self._refusal(f"{_NEEDS_TEXT}, or train semantic-lm, which needs none")
-        sources = [p for p in retrieval.retrievers if issubclass(part_type(p.method), Sequential)]
-        default = PartSpec.model_validate({"method": "sasrec", "text": True})
-        needs = {"collaborative": sources[0] if sources else self._retriever(default)}
+        needs = {"collaborative": self._collaborative(retrieval)}
         if self._has_text:
             needs["text"] = self._text()
         lm = PartPlan(lm.method, lm.settings, needs)
@@ -123,7 +129,33 @@ class _Planner:
         merger = retrieval.merger or self.part(PartSpec(method="fusion"), Merger)
         return PartPlan("blend", merger.settings, {"lm": lm}, retrieval)
 
-    def part(self, spec: PartSpec, role: type, retrieval: RetrievalPlan | None = None) -> PartPlan:
+    def _prompted(self, decider: PartPlan, retrieval: RetrievalPlan) -> PartPlan:
+        if not self._has_titles:
+            raise self._refusal(
+                "shows titles to an LLM, and this dataset's items have none. Import it with "
+                "--items FILE, or train semantic-lm, which needs none"
+            )
+        settings: Any = decider.checked_settings()
+        refuse_lacking(settings.backend, settings.abilities())
+
+        def planned(method: str) -> PartPlan:
+            if method == "sasrec":
+                return self._collaborative(retrieval)
+            kind = part_type(method)
+            own = {name: decider.settings[name] for name in kind.settings_type.model_fields}
+            needed = kind.builds_on(settings)
+            return PartPlan(method, own, {role: planned(name) for role, name in needed.items()})
+
+        return planned(decider.method)
+
+    def _collaborative(self, retrieval: RetrievalPlan) -> PartPlan:
+        sources = [p for p in retrieval.retrievers if issubclass(part_type(p.method), Sequential)]
+        default = PartSpec.model_validate({"method": "sasrec", "text": True})
+        return sources[0] if sources else self._retriever(default)
+
+    def part(
+        self, spec: PartSpec, role: type | tuple[type, ...], retrieval: RetrievalPlan | None = None
+    ) -> PartPlan:
         if spec.method not in PART_TYPES or not issubclass(part_type(spec.method), role):
             fitting = [method for method in PART_TYPES if issubclass(part_type(method), role)]
             raise self._refusal(f"can't use {spec.method!r} there. Use: {', '.join(fitting)}")

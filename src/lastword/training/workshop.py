@@ -5,7 +5,7 @@ import math
 import resource
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from lastword.recommender.artifacts.loader import ModelLoader
 from lastword.recommender.artifacts.models import TrainingCost
-from lastword.recommender.artifacts.part_files import PartContent, PartManifest, StoredPart
+from lastword.recommender.artifacts.part_files import PartManifest, StoredPart
 from lastword.recommender.data.dataset import Dataset
 from lastword.recommender.data.splits import LeaveOneOut
 from lastword.recommender.errors import ArtifactError
@@ -24,32 +24,9 @@ from lastword.recommender.storage import digest, write_text
 from lastword.recommender.workspace import Workspace
 from lastword.training.job import Clock, Job
 from lastword.training.plan import PartPlan
-from lastword.training.trainers import counting, heads, semantic_lm, sequential, soft_llm, text
+from lastword.training.trainers.registry import TRAINERS
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Trainer:
-    fit: Callable[[Job, Any], PartContent]
-    effort: float
-    """Its usual time against the others', by which `--minutes` is shared out."""
-    check: Callable[[Any], None] | None = None
-    """Refuses settings that can't be trained here, before any time is spent."""
-
-
-TRAINERS = {
-    "popular": Trainer(counting.fit_popular, 0.01),
-    "covisit": Trainer(counting.fit_covisit, 0.05),
-    "encoder": Trainer(text.fit_encoder, 0.1),
-    "text": Trainer(text.fit_text, 1),
-    "sasrec": Trainer(sequential.fit_sequential, 4),
-    "gru4rec": Trainer(sequential.fit_sequential, 3),
-    "fusion": Trainer(heads.fit_fusion, 1.5),
-    "semantic-lm": Trainer(semantic_lm.fit_semantic_lm, 5),
-    "soft-llm": Trainer(soft_llm.fit_soft_llm, 12, soft_llm.check_language_model),
-    "blend": Trainer(heads.fit_blend, 1.5),
-}
 
 
 @dataclass(frozen=True)
@@ -80,7 +57,7 @@ class Workshop:
         for order in orders:
             check = TRAINERS[order.plan.method].check
             if check and not self._is_ready(order):
-                check(order.plan.checked_settings())
+                check(order.plan.checked_settings(), self._split.training_events)
 
     def make(self, order: Order, later: Sequence[Order], deadline: float) -> None:
         """Leaves a fair share of the time until `deadline` to the `later` orders."""
@@ -143,6 +120,7 @@ class Workshop:
         if stage := plan.retrieval:
             merger = load(stage.merger) if stage.merger else None
             retrieval = Retrieval([load(p) for p in stage.retrievers], merger, stage.depth)
+        needs = {role: load(needed) for role, needed in plan.needs.items()}
         name = plan.method + (" with text" if plan.settings.get("text") else "")
         return Job(
             name=name + (" on all events" if order.all_events else ""),
@@ -150,7 +128,7 @@ class Workshop:
             events=self._split.all_events if order.all_events else self._split.training_events,
             validation=None if order.all_events else self._split.cases("valid"),
             twin=self.part(Order(plan)) if order.all_events else None,
-            needs={role: load(needed) for role, needed in plan.needs.items()},
+            needs=needs | {"backends": self._loader.backends},
             retrieval=retrieval,
             seed=self._seed,
             checkpoint=checkpoint,

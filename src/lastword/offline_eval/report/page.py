@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lastword.offline_eval.report.plot import plot_of
 from lastword.offline_eval.report.sections import Chapter
 
 
@@ -17,5 +16,5 @@ def page(title: str, paragraphs: Sequence[str], chapters: Sequence[Chapter]) -> 
         lstrip_blocks=True,
     )
     return templates.get_template("page.html.jinja").render(
-        title=title, paragraphs=paragraphs, chapters=chapters, plot_of=plot_of
+        title=title, paragraphs=paragraphs, chapters=chapters
     )

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lastword.offline_eval.comparisons import Result, caveats
+from lastword.offline_eval.report.plot import Plot, plot_of
+from lastword.offline_eval.report.slot_plot import SlotPlot
 from lastword.offline_eval.report.tables import Table, hardware, tables_of
+from lastword.recommender.artifacts.records import Study
 
 _SEEN_MEANS = {
     "drop": "Each user's history is removed from the ranking, as a shop would.",
@@ -20,7 +23,9 @@ class Section:
     summary: str
     warnings: list[str]
     tables: list[Table]
-    results: Sequence[Result]
+    results: Sequence[Study]
+    plot: Plot | SlotPlot | None = None
+    """It stands after the first table."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Chapter:
     commands: list[str] = field(default_factory=list)
 
     @property
-    def results(self) -> list[Result]:
+    def results(self) -> list[Study]:
         return [result for section in self.sections for result in section.results]
 
     @property
@@ -57,4 +62,5 @@ def section_of(results: Sequence[Result], baselines: Sequence[str] = ()) -> Sect
         warnings=caveats(results),
         tables=tables_of(results, baselines),
         results=results,
+        plot=plot_of(results),
     )

@@ -8,7 +8,7 @@ from lastword.offline_eval.comparisons import Result, ablations, compare, labels
 from lastword.offline_eval.metrics import Difference
 from lastword.offline_eval.replay import RETRIEVAL_ORDER
 from lastword.offline_eval.served import ServedResult
-from lastword.recommender.artifacts.records import Latency, Machine, Record
+from lastword.recommender.artifacts.records import Latency, LmUse, Machine, Record
 
 HEADINGS = {
     "hit@5": "Hit@5",
@@ -53,6 +53,7 @@ def tables_of(results: Sequence[Result], baselines: Sequence[str] = ()) -> list[
         _accuracy(results),
         _comparisons(results, baselines),
         _contribution(records),
+        _lm_use(records),
         _costs(records),
         served_table([result for result in results if isinstance(result, ServedResult)]),
     ]
@@ -60,11 +61,13 @@ def tables_of(results: Sequence[Result], baselines: Sequence[str] = ()) -> list[
 
 
 def _accuracy(results: Sequence[Result]) -> Table:
-    names = [name for name in HEADINGS if all(name in result.metrics for result in results)]
+    names = [name for name in HEADINGS if any(name in result.metrics for result in results)]
 
     def cell(result: Result, name: str) -> Cell:
+        if name not in result.metrics:
+            return Cell("")
         value = result.metrics[name]
-        others = [other.metrics[name] for other in results]
+        others = [other.metrics[name] for other in results if name in other.metrics]
         best = value == max(others) > min(others)
         interval = result.intervals.get(name)
         detail = f"{share(interval[0])} to {share(interval[1])}" if interval else ""
@@ -75,9 +78,12 @@ def _accuracy(results: Sequence[Result]) -> Table:
         for label, result in zip(labels(results), results, strict=True)
     ]
     note = "With 95% intervals. Coverage is the share of the catalog in any user's top 10."
-    if depths := sorted({result.candidates for result in results if isinstance(result, Record)}):
+    records = [r for r in results if isinstance(r, Record) and "retrieval_recall" in r.metrics]
+    if depths := sorted({record.candidates for record in records}):
         listed = " or ".join(map(str, depths))
         note += f" Retrieval recall is the share of targets among the {listed} candidates."
+    if any(record.asked_users is not None for record in records):
+        note += " A run that skipped the LM for sure misses has no coverage."
     return Table("Accuracy", ["Variant", "Users", *(HEADINGS[name] for name in names)], rows, note)
 
 
@@ -108,14 +114,42 @@ def _contribution(records: dict[str, Record]) -> Table:
         for name, part in ablations(record).items()
     ]
     sentences = [
-        "Hit and NDCG are the weakened variant's. Δ is the whole variant's gain on those users."
+        "Hit and NDCG are the weakened variant's. Δ is the whole variant's gain on those users. "
+        "The retrieval order of a variant with no retriever is popularity."
     ] + [
         f"In {label}, the LM changed the first item for {record.lm_changed_first:.1%} of users."
         for label, record in records.items()
-        if record.lm_changed_first is not None
+        if record.lm_changed_first is not None and record.lm is None
     ]
     headings = ["Variant", "Against", "Users", "Hit@10", "NDCG@10", *_PAIRED_HEADINGS]
     return Table("What the LM contributes", headings, rows, " ".join(sentences), text_columns=2)
+
+
+def _lm_use(records: dict[str, Record]) -> Table:
+    def shares(use: LmUse, changed: float | None) -> list[Cell]:
+        values = (use.invented, use.repeated, use.disallowed, use.filled, use.unanswered, changed)
+        return [Cell(f"{value or 0:.1%}") for value in values]
+
+    rows = [
+        [
+            Cell(label),
+            Cell(use.backend or "in process"),
+            Cell(f"{use.users:,}"),
+            Cell(_amount(use.tokens)),
+            *shares(use, record.lm_changed_first),
+        ]
+        for label, record in records.items()
+        if (use := record.lm)
+    ]
+    headings = ["Variant", "Back end", "Users", "Tokens a request", "Invented", "Repeated"]
+    headings += ["Not allowed", "Filled in", "No answer", "New first item"]
+    note = (
+        "Invented, repeated and not allowed (seen, mostly) are shares of what the LM named. Filled "
+        "in is the share of the slates that came from the retriever or popularity. The last two "
+        "are shares of users: with no usable item from the LM, and with a first item that is not "
+        "retrieval's."
+    )
+    return Table("What the LM wrote", headings, rows, note, text_columns=2)
 
 
 def _costs(records: dict[str, Record]) -> Table:
@@ -135,7 +169,8 @@ def _costs(records: dict[str, Record]) -> Table:
     headings = ["Variant", "Median ms", "p99 ms", "Batched users/s", "Replay s", "Training s"]
     note = (
         "Latency is of single queries, in process, on one thread. Replay time includes loading "
-        "and the LM's ablations. Training includes the parts that variants share."
+        "and the LM's ablations, and cached answers at their first cost. Training includes the "
+        "parts that variants share."
     )
     return Table("Cost", [*headings, "CPU s", "Threads", "Peak MiB"], rows, note)
 

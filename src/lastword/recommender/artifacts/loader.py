@@ -7,7 +7,8 @@ from typing import Any
 from lastword.recommender.artifacts.models import Model
 from lastword.recommender.artifacts.part_files import StoredPart
 from lastword.recommender.data.catalog import Catalog
-from lastword.recommender.errors import ArtifactError
+from lastword.recommender.errors import ArtifactError, InputError
+from lastword.recommender.llm.backends import Backends
 from lastword.recommender.methods import part_type
 from lastword.recommender.parts import Decider, Part
 from lastword.recommender.pipeline.ladder import Ladder
@@ -23,8 +24,11 @@ class ModelLoader:
     `catalog` once, at its start, finds each of its items in every part.
     """
 
-    def __init__(self, workspace: Workspace, catalog: Catalog) -> None:
+    def __init__(
+        self, workspace: Workspace, catalog: Catalog, backends: Backends | None = None
+    ) -> None:
         self.catalog = catalog
+        self.backends = backends or Backends()
         self._workspace = workspace
         self._parts: dict[str, Part] = {}  # each after those that it needs
         self._needs: dict[str, list[str]] = {}
@@ -74,7 +78,7 @@ class ModelLoader:
                 stored = StoredPart.open(self._workspace, part_id)
                 needs = {role: self.part(needed) for role, needed in stored.manifest.needs.items()}
                 self._parts[part_id] = part_type(stored.manifest.method)(
-                    stored, self.catalog, needs
+                    stored, self.catalog, needs | {"backends": self.backends}
                 )
                 self._needs[part_id] = list(stored.manifest.needs.values())
             return self._parts[part_id]
@@ -82,7 +86,8 @@ class ModelLoader:
     def _part_of(self, model: Model, part_id: str) -> Any:
         try:
             return self.part(part_id)
-        except ArtifactError as error:
-            raise ArtifactError(
+        except (ArtifactError, InputError) as error:
+            kind = InputError if isinstance(error, InputError) else ArtifactError
+            raise kind(
                 f"{model.variant} ({model.model_version}) can't be loaded: {error}"
             ) from error

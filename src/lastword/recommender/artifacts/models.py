@@ -71,6 +71,11 @@ class Model(BaseModel):
         return self.split_twin or self.model_version
 
     @property
+    def backend(self) -> Any:
+        """The recipe's choice of an LLM back end, or None if its decider has none."""
+        return (self.recipe["decider"] or {}).get("backend")
+
+    @property
     def deadline_ms(self) -> int:
         """The deadline of a request that names none."""
         return int(self.recipe["deadline_ms"])

@@ -73,8 +73,23 @@ class Latency(BaseModel):
     median_interval_ms: tuple[float, float]
 
 
-class Scored(BaseModel):
-    """What any replay gives, in process or through a server."""
+class LmUse(BaseModel):
+    backend: str | None
+    users: int
+    tokens: float
+    """A request, read and written."""
+    invented: float
+    repeated: float
+    disallowed: float
+    """Shares of the items that the LM named. A disallowed one is seen, hidden or filtered out."""
+    filled: float
+    """The share of the slates' items that came from a lower rung."""
+    unanswered: float
+    """The share of users for whom the LM named no usable item."""
+
+
+class Study(BaseModel):
+    """Anything that was measured of one model on held-out users."""
 
     format: int = 1
     variant: str
@@ -83,12 +98,27 @@ class Scored(BaseModel):
     conditions: Conditions
     created: datetime
     users: int = Field(gt=0)
+    machine: Machine
+
+    def figures(self) -> dict[str, Any]:
+        """Those that follow from the stored ones."""
+        return {}
+
+    def summary(self) -> dict[str, Any]:
+        """As JSON values, with the conditions at the top level and without users' ranks."""
+        fields = self.model_dump(mode="json", exclude={"format", "ranks", "ablation_ranks"})
+        conditions = fields.pop("conditions")
+        return fields | conditions | self.figures()
+
+
+class Scored(Study):
+    """What any replay gives, in process or through a server."""
+
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]
     """At 95%, for the metrics that are means over users."""
     latency: Latency
     users_per_second: float
-    machine: Machine
     ranks: str
     ablation_ranks: dict[str, str] = {}
     """A costly ablation may cover only the first of the users."""
@@ -100,12 +130,6 @@ class Scored(BaseModel):
         if len(decode_ranks(self.ranks)) != self.users or not prefixes:
             raise ValueError(f"the ranks are not those of {self.users} users")
         return self
-
-    def summary(self) -> dict[str, Any]:
-        """As JSON values, with the conditions at the top level and without users' ranks."""
-        fields = self.model_dump(mode="json", exclude={"format", "ranks", "ablation_ranks"})
-        conditions = fields.pop("conditions")
-        return fields | conditions
 
 
 class Record(Scored):
@@ -121,20 +145,23 @@ class Record(Scored):
     """The depth of retrieval, at which its recall is measured."""
     lm_changed_first: float | None = None
     """The share of users whose first item is not retrieval's."""
+    lm: LmUse | None = None
+    asked_users: int | None = None
+    """With `--skip-misses`: for how many of the users the LM ran."""
     replay_seconds: float
     threads: int
     training: TrainingCost
     diagnostics: dict[str, Any] = {}
 
 
-Kind = TypeVar("Kind", bound=Scored)
+Kind = TypeVar("Kind", bound=Study)
 
 
 def read_record(path: Path, kind: type[Kind]) -> Kind:
     return read_document(path, kind, "Run `lastword replay` again.")
 
 
-def write_record(path: Path, record: Scored) -> bool:
+def write_record(path: Path, record: Study) -> bool:
     """Returns False, and writes nothing, if the file has the same replay of more users."""
     with suppress(ArtifactError):  # absent or damaged, so there is nothing to lose
         old = read_record(path, type(record))

@@ -105,6 +105,10 @@ class Catalog:
     def has_text(self) -> bool:
         return any(self.texts)
 
+    @property
+    def has_titles(self) -> bool:
+        return any(title and title.strip() for title in self.titles)
+
     def matching(self, conditions: ItemFilter | None) -> Mask:
         """Which items are visible and meet the conditions. The mask is shared: don't write."""
         if not conditions:

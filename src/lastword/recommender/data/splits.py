@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from lastword.recommender.arrays import Rows
+from lastword.recommender.arrays import Floats, Rows
 from lastword.recommender.data.catalog import stable_hash
 from lastword.recommender.data.dataset import Dataset
 
@@ -22,6 +22,8 @@ class Sequences:
 
     rows: Rows
     offsets: Rows
+    ratings: Floats | None = None
+    """Beside `rows`, and NaN where an event has none."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -31,6 +33,10 @@ class Sequences:
 
     def __iter__(self) -> Iterator[Rows]:
         return (self[user] for user in range(len(self)))
+
+    def ratings_of(self, user: int) -> Floats:
+        assert self.ratings is not None
+        return self.ratings[self.offsets[user] : self.offsets[user + 1]]
 
     @cached_property
     def lengths(self) -> Rows:
@@ -43,7 +49,9 @@ class Sequences:
 
     def without_last(self, counts: Rows) -> "Sequences":
         kept = self.events_to_come >= np.repeat(counts, self.lengths)
-        return Sequences(self.rows[kept], np.concatenate([[0], np.cumsum(self.lengths - counts)]))
+        offsets = np.concatenate([[0], np.cumsum(self.lengths - counts)])
+        ratings = None if self.ratings is None else self.ratings[kept]
+        return Sequences(self.rows[kept], offsets, ratings)
 
 
 @dataclass(frozen=True)
@@ -53,12 +61,15 @@ class Cases:
     user_ids: list[str]
     histories: list[Rows]
     targets: Rows
+    ratings: list[Floats] | None = None
+    """Of each history, and last of its target. None if the dataset has no ratings."""
 
     def __len__(self) -> int:
         return len(self.user_ids)
 
     def first(self, count: int | None) -> "Cases":
-        return Cases(self.user_ids[:count], self.histories[:count], self.targets[:count])
+        ratings = self.ratings and self.ratings[:count]
+        return Cases(self.user_ids[:count], self.histories[:count], self.targets[:count], ratings)
 
 
 class LeaveOneOut:
@@ -75,7 +86,9 @@ class LeaveOneOut:
         runs = dataset.events["user_id"].rle().struct.unnest()
         self.user_ids: list[str] = runs["value"].to_list()
         offsets = np.concatenate([[0], np.cumsum(runs["len"].to_numpy(), dtype=np.int64)])
-        self.all_events = Sequences(rows.to_numpy(writable=True), offsets)
+        rated = dataset.events["rating"].cast(pl.Float32)
+        ratings = rated.to_numpy() if rated.count() else None
+        self.all_events = Sequences(rows.to_numpy(writable=True), offsets, ratings)
 
     @cached_property
     def training_events(self) -> Sequences:
@@ -85,10 +98,15 @@ class LeaveOneOut:
     def cases(self, split: SplitName) -> Cases:
         target = -1 if split == "test" else -2
         sequences = [self.all_events[user] for user in self._held_out_users]
+        ratings = None
+        if self.all_events.ratings is not None:
+            end = target + 1 or None
+            ratings = [self.all_events.ratings_of(user)[:end] for user in self._held_out_users]
         return Cases(
             [self.user_ids[user] for user in self._held_out_users],
             [sequence[:target] for sequence in sequences],
             np.array([sequence[target] for sequence in sequences], np.int64),
+            ratings,
         )
 
     @cached_property

@@ -20,6 +20,7 @@ def blend_inputs(query: Query, candidates: Candidates, lm_scores: Floats) -> Flo
 
 class Blend(Decider):
     settings_type = HeadSettings
+    ablations = ("lm-alone", "blank-history")
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self._lm: Scorer = needs["lm"]

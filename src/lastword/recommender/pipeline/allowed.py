@@ -34,6 +34,9 @@ class Allowed:
             permitted &= self.banned.take(self.banned.searchsorted(rows), mode="clip") != rows
         return permitted
 
+    def as_mask(self) -> Mask:
+        return self.permits(np.arange(len(self.mask)))
+
     def first(self, ranked: Rows, count: int) -> Rows:
         """The first `count` permitted rows of a long list, reading no more of it than needed."""
         reach = count + len(self.banned) + 16

@@ -16,6 +16,9 @@ from lastword.recommender.pipeline.values import (
 )
 from lastword.recommender.retrievers.popular import Popular
 
+NO_ITEM = "lm_gave_no_item"
+"""The one degradation that is the variant's own, and so also happens in replay."""
+
 
 class Ladder:
     """The LM's answer, else the retrievers' order, else popular items. It needs no torch."""
@@ -35,13 +38,13 @@ class Ladder:
         allowed = Allowed.for_query(catalog, query)
         failures = [step.reason for step in (retrieved, decided) if isinstance(step, Failure)]
         candidates = Candidates.none() if isinstance(retrieved, Failure) else retrieved
-        rows, scores, dropped, tokens = NO_ROWS, NO_SCORES, 0, 0
+        rows, scores, dropped, tokens, named = NO_ROWS, NO_SCORES, 0, 0, NO_ROWS
         decided_by: DecidedBy = "lm"
         if isinstance(decided, Ranking):
             rows, scores = _grounded(decided, allowed)
-            dropped, tokens = len(decided.rows) - len(rows), decided.tokens
+            dropped, tokens, named = len(decided.rows) - len(rows), decided.tokens, decided.rows
             if not len(rows):
-                failures.append("lm_gave_no_item")
+                failures.append(NO_ITEM)
         if not len(rows):
             decided_by = "retriever"
             rows, scores = _grounded(candidates, allowed)
@@ -58,7 +61,10 @@ class Ladder:
             rows = np.concatenate([rows, fill])
             scores = np.concatenate([scores, np.full(len(fill), scores.min(), np.float32)])
         degraded = failures[0] if failures else None
-        return Slate(rows, scores, decided_by, degraded, dropped, len(fill), tokens)
+        faults = _faults(named, len(catalog)) if dropped else (0, 0)
+        return Slate(
+            rows, scores, decided_by, degraded, dropped, len(fill), tokens, len(named), *faults
+        )
 
     def _fill(self, rows: Rows, candidates: Candidates, allowed: Allowed, k: int) -> Rows:
         if len(rows) == k:
@@ -66,6 +72,12 @@ class Ladder:
         lower_rungs = [_grounded(candidates, allowed)[0], self._popular.best(allowed, k)[0]]
         merged = np.concatenate([rows, *lower_rungs])
         return merged[first_occurrences(merged)][len(rows) : k]
+
+
+def _faults(named: Rows, catalog_size: int) -> tuple[int, int]:
+    """How many are invented, and how many repeated."""
+    real = named[(named >= 0) & (named < catalog_size)]
+    return len(named) - len(real), len(real) - len(np.unique(real))
 
 
 def _grounded(ranked: Ranking | Candidates, allowed: Allowed) -> tuple[Rows, Floats]:

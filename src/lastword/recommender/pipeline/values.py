@@ -14,6 +14,8 @@ Seen = Literal["drop", "keep"]
 DecidedBy = Literal["lm", "retriever", "popular"]
 Ablation = Literal["lm-alone", "blank-history"]
 """Ways to weaken a decider in replay, which show what its LM contributes."""
+INVENTED = -1
+"""The row of something that an LM named, and that is no item."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,3 +100,7 @@ class Slate:
     filled: int = 0
     """Items that a lower rung of the ladder added."""
     tokens: int = 0
+    named: int = 0
+    """How many items the decider named, the next two kinds included."""
+    invented: int = 0
+    repeated: int = 0

@@ -32,7 +32,7 @@ class Recipe(BaseModel):
     format: Literal[1] = 1
     name: str = Field(pattern=NAME_PATTERN)
     description: str = ""
-    retrievers: list[PartSpec] = Field(min_length=1)
+    retrievers: list[PartSpec]
     merger: PartSpec | None = None
     decider: PartSpec | None = None
     candidates: int = Field(100, ge=1, le=1000)
@@ -41,6 +41,8 @@ class Recipe(BaseModel):
 
     @model_validator(mode="after")
     def _has_one_order(self) -> "Recipe":
+        if not self.retrievers and (self.merger or not self.decider):
+            raise ValueError("retrievers: name at least 1, unless a decider generates alone")
         if len(self.retrievers) > 1 and self.merger is None:
             raise ValueError("several retrievers need a merger: add `merger: fusion`")
         return self

@@ -10,6 +10,7 @@ import redis
 from lastword.recommender.artifacts.loader import ModelLoader
 from lastword.recommender.artifacts.models import Model, ModelStore
 from lastword.recommender.data.catalog import Catalog
+from lastword.recommender.llm.backends import Backends
 from lastword.serving.deployments.shelf import Built, ModelKey, Shelf
 from lastword.serving.experiments.config import ConfigVersion
 from lastword.serving.settings import Wiring
@@ -41,7 +42,8 @@ class Mirror(Generic[Built]):
         self.view = CatalogView(wiring.dataset().catalog, 0)
         self.live: ConfigVersion | None = None
         self.connected = True
-        self._loader = ModelLoader(wiring.workspace, self.view.catalog)
+        backends = Backends(wiring.llm_servers)
+        self._loader = ModelLoader(wiring.workspace, self.view.catalog, backends)
         self.shelf = Shelf(self.store, self._loader, build, idle_seconds)
         self._catalog_lock, self._config_lock = threading.Lock(), threading.Lock()
         self._moved = threading.Condition()

@@ -13,6 +13,8 @@ from lastword.recommender.artifacts.loader import ModelLoader
 from lastword.recommender.artifacts.models import Model
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.errors import LastwordError
+from lastword.recommender.llm.interface import LmUnavailable
+from lastword.recommender.llm.patience import give_up_after
 from lastword.recommender.pipeline.values import Candidates, Failure, Query
 from lastword.serving.deployments.mirror import Mirror
 from lastword.serving.deployments.replica import prepare_replica
@@ -26,6 +28,7 @@ Work = Callable[[Catalog, Sequence[Any]], Sequence[Any]]
 _IDLE_SECONDS = 900  # longer than a gateway's, which loads a model again by warming it here
 _CATCH_UP_SECONDS = 0.05
 _HUNG_SECONDS = 20.0
+_COMPLAINT_SECONDS = 30.0
 
 
 class Runner:
@@ -37,17 +40,26 @@ class Runner:
         self._model = model
         self._work = work
         self._started: float | None = None
+        self._last_complaint = -_COMPLAINT_SECONDS
+        self._patience = max(_HUNG_SECONDS, model.deadline_ms / 200)
 
     @property
     def hung(self) -> bool:
-        started, patience = self._started, max(_HUNG_SECONDS, self._model.deadline_ms / 200)
-        return started is not None and time.monotonic() - started > patience
+        started = self._started
+        return started is not None and time.monotonic() - started > self._patience
 
     def run(self, catalog: Catalog, batch: Sequence[Any]) -> list[Any]:
         """A query that raises gets a Failure, and the others their results."""
         self._started = time.monotonic()
         try:
-            return list(self._work(catalog, batch))
+            # A slow LLM stops itself in time, or its replica's other models would go down with it.
+            with give_up_after(self._patience * 0.75):
+                return list(self._work(catalog, batch))
+        except LmUnavailable as error:
+            if time.monotonic() - self._last_complaint > _COMPLAINT_SECONDS:
+                self._last_complaint = time.monotonic()
+                log.warning("%s: %s", self._model.variant, error)
+            return [Failure("lm_unavailable")] * len(batch)
         except Exception as error:
             if len(batch) > 1:
                 return [self.run(catalog, [job])[0] for job in batch]

@@ -99,6 +99,10 @@ class Answer:
             metrics.fallbacks.labels(variant, self.degraded).inc()
         metrics.repairs.labels(variant, "dropped").inc(slate.dropped)
         metrics.repairs.labels(variant, "filled").inc(slate.filled)
+        if slate.named:
+            metrics.named.labels(variant, "invented").inc(slate.invented)
+            metrics.named.labels(variant, "repeated").inc(slate.repeated)
+            metrics.named.labels(variant, "real").inc(slate.named - slate.invented - slate.repeated)
         metrics.tokens.labels(variant).inc(slate.tokens)
         metrics.unknown_ids.labels(variant).inc(self.question.query.unknown_ids)
 
@@ -148,6 +152,8 @@ def recommendation(
             history=question.history,
             candidates=len(first.candidates.rows),
             dropped=first.slate.dropped,
+            invented=first.slate.invented,
+            repeated=first.slate.repeated,
             filled=first.slate.filled,
             tokens=first.slate.tokens,
         )

@@ -84,6 +84,8 @@ class Trace(BaseModel):
     history: list[str]
     candidates: int
     dropped: int
+    invented: int = Field(description="Of the dropped: what the LM named, and is no item.")
+    repeated: int = Field(description="Of the dropped.")
     filled: int
     tokens: int
 

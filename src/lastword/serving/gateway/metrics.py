@@ -29,6 +29,7 @@ class Metrics:
         self.repairs = _counter(
             "grounding_repairs", "Items that grounding dropped or filled in.", "variant", "repair"
         )
+        self.named = _counter("lm_items", "Items that an LM named.", "variant", "kind")
         self.tokens = _counter("lm_tokens", "LM tokens read and written.", "variant")
         self.unknown_ids = _counter("unknown_ids", "History ids not in the catalog.", "variant")
         self.events = _counter("events", "Events received.", "outcome")

@@ -50,13 +50,16 @@ class ServedModel:
     lm: Batcher | None
 
     async def run(self, query: Query, deadline: float, *, counted: bool) -> Results:
-        if not len(query.history) or not self.model.retrievers:
+        if not len(query.history):
             return Results(Candidates.none())
         started = time.monotonic()
-        retrieved = await self.retrieval.submit((query, counted), deadline)
+        retrieved = Candidates.none()
+        if self.model.retrievers:
+            retrieved = await self.retrieval.submit((query, counted), deadline)
         seconds = {"retrieval": time.monotonic() - started}
-        if self.lm is None or isinstance(retrieved, Failure) or not len(retrieved.rows):
+        if self.lm is None or isinstance(retrieved, Failure):
             return Results(retrieved, None, seconds)
+        # With no candidates too, as a decider that generates needs none.
         decided = await self.lm.submit(((query, retrieved), counted), deadline)
         seconds["lm"] = time.monotonic() - started - seconds["retrieval"]
         return Results(retrieved, decided, seconds)

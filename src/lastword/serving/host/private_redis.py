@@ -14,7 +14,7 @@ import psutil
 import redis
 
 from lastword.recommender.errors import LastwordError
-from lastword.serving.host import redis_keeper
+from lastword.serving.host import keeper
 from lastword.serving.state.connection import connect
 
 _START_SECONDS = 15
@@ -39,8 +39,8 @@ def private_redis(folder: Path, scratch: Path) -> Iterator[str]:
     settings = _SETTINGS | {"unixsocket": str(address), "pidfile": pid_file.name}
     flags = [word for name, value in settings.items() for word in (f"--{name}", value)]
     with output.open("wb") as sink:
-        keeper = subprocess.Popen(
-            [sys.executable, "-I", redis_keeper.__file__, _program(), *flags],
+        kept = subprocess.Popen(
+            [sys.executable, "-I", keeper.__file__, _program(), *flags],
             cwd=folder,
             stdin=subprocess.PIPE,
             stdout=sink,
@@ -52,7 +52,7 @@ def private_redis(folder: Path, scratch: Path) -> Iterator[str]:
         _await_start(url, output)
         yield url
     finally:
-        keeper.communicate()
+        kept.communicate()
 
 
 def _program() -> str:

@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 
 from lastword.recommender.errors import LastwordError
+from lastword.serving.host.environment import environment
 
 _ONE_THREAD = (
     "OMP_NUM_THREADS",
@@ -46,7 +47,7 @@ def ray_cluster(address: str | None, scratch: Path) -> Iterator[Callable[[], boo
     if "ray" in sys.modules:
         raise LastwordError("Ray is already imported here. Run the server in a process of its own.")
     bystanders = set(psutil.Process().children(recursive=True))
-    with _environment(_REPLICA_ENVIRONMENT | ({} if address else _confinement(scratch))):
+    with environment(_REPLICA_ENVIRONMENT | ({} if address else _confinement(scratch))):
         import ray
 
         try:
@@ -124,14 +125,3 @@ def _start(address: str | None, scratch: Path) -> None:
                 f"Can't join the Ray cluster at {address}: {error} "
                 "Run `serve` on one of its nodes, or leave --ray out."
             ) from error
-
-
-@contextmanager
-def _environment(changes: dict[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.update(changes)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)

@@ -11,7 +11,7 @@ from lastword.recommender.arrays import Rows
 from lastword.recommender.artifacts.part_files import PartContent
 from lastword.recommender.data.splits import Cases
 from lastword.recommender.networks.packing import Packed
-from lastword.recommender.networks.pretrained import load_config, load_pretrained, untrained
+from lastword.recommender.networks.pretrained import load_pretrained, untrained, with_first_layers
 from lastword.recommender.networks.soft_llm import (
     SoftLlmNetwork,
     SoftLlmSettings,
@@ -20,16 +20,12 @@ from lastword.recommender.networks.soft_llm import (
 from lastword.recommender.networks.weights import exported
 from lastword.recommender.threads import best_device
 from lastword.training.descent import descend
-from lastword.training.hub import ModelUnavailable, model_folder
+from lastword.training.hub import ModelUnavailable, causal_config, model_folder
 from lastword.training.job import Job
 from lastword.training.windows import Windows
 
 _VALIDATION_USERS = 2000
 _VALIDATED_AT_ONCE = 200
-
-
-def check_language_model(settings: SoftLlmSettings) -> None:
-    _first_layers(model_folder(settings.model), settings)
 
 
 def fit_soft_llm(job: Job, settings: SoftLlmSettings) -> PartContent:
@@ -62,26 +58,10 @@ def fit_soft_llm(job: Job, settings: SoftLlmSettings) -> PartContent:
     return PartContent(exported(learner.network, "network"), (), diagnostics, write)
 
 
-def _first_layers(folder: Path, settings: SoftLlmSettings) -> Any:
-    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
-
-    try:
-        config = load_config(folder)
-    except (OSError, ValueError) as error:
-        raise ModelUnavailable(settings.model, error) from error
-    kind = type(config)
-    if kind not in MODEL_FOR_CAUSAL_LM_MAPPING or kind in MODEL_FOR_MASKED_LM_MAPPING:
-        raise ModelUnavailable(settings.model, "it is not a decoder-only language model")
-    config.num_hidden_layers = min(settings.layers, config.num_hidden_layers)
-    if getattr(config, "layer_types", None):
-        config.layer_types = config.layer_types[: settings.layers]
-    return config
-
-
 def _language_model(settings: SoftLlmSettings) -> tuple[Any, Tensor]:
     """The model, and the embeddings of its instruction."""
     folder = model_folder(settings.model)
-    config = _first_layers(folder, settings)
+    config = with_first_layers(causal_config(settings.model), settings.layers)
     try:
         tokenizer, llm = load_pretrained(folder, config)
     except Exception as error:  # a damaged file raises many kinds

@@ -1,6 +1,6 @@
 """Runs a command, again whenever it dies, until standard input closes.
 
-Standard input is a pipe from `serve`, so the private Redis ends even if `serve` is killed.
+Standard input is a pipe from `serve`, so the private Redis or vLLM ends even if `serve` is killed.
 This file runs as a script of its own, and imports only the standard library.
 """
 

@@ -1,0 +1,4 @@
+description: genrec, held to the titles of allowed items
+extends: genrec
+settings:
+  genrec: {trie: true}

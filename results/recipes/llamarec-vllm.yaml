@@ -1,0 +1,4 @@
+description: llamarec, always on vLLM
+extends: llamarec
+settings:
+  llamarec: {backend: vllm}

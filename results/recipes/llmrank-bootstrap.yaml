@@ -1,0 +1,4 @@
+description: llmrank, merged over three shuffles
+extends: llmrank
+settings:
+  llmrank: {remedy: bootstrap}

@@ -1,0 +1,4 @@
+description: tallrec with CoLLM's soft tokens
+extends: tallrec
+settings:
+  tallrec: {collm: true}

@@ -1,0 +1,57 @@
+"""The work that the commands for studies share: models, progress, files and output."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TypeVar
+
+from lastword.cli.common import console, print_json
+from lastword.cli.progress import users_bar
+from lastword.cli.replay_runs import variant_and_version
+from lastword.offline_eval.outputs import output_file
+from lastword.offline_eval.replay import Advance, Replayer
+from lastword.offline_eval.report.page import page
+from lastword.offline_eval.report.sections import Chapter, Section
+from lastword.offline_eval.report.terminal import print_section
+from lastword.offline_eval.results import save_result
+from lastword.recommender.artifacts.models import Model, ModelStore
+from lastword.recommender.artifacts.records import Study
+
+log = logging.getLogger(__name__)
+Found = TypeVar("Found", bound=Study)
+
+
+def run_study(
+    replayer: Replayer,
+    variants: Sequence[str],
+    users: int,
+    study: Callable[[Model, Advance], Found],
+    section_of: Callable[[Sequence[Found]], Section],
+    *,
+    report: Path | None,
+    save: Path | None,
+    as_json: bool,
+) -> list[Found]:
+    name = replayer.dataset.name
+    store = ModelStore(replayer.workspace, name)
+    wanted = dict.fromkeys(map(variant_and_version, variants or [store.default_variant()]))
+    models, results = [store.for_replay(store.get(*key)) for key in wanted], []
+    # Opened first, so that a bad path costs no run.
+    with output_file(report) if report else nullcontext() as html:
+        for model in models:
+            log.info("Running %s on %s users.", model.variant, f"{users:,}")
+            with users_bar(model.variant, users) as advance:
+                results.append(study(model, advance))
+            if save and not save_result(save, results[-1]):
+                log.info("%s keeps its result of %s on more users.", save, model.variant)
+        section = section_of(results)
+        if html:
+            html.write(page(section.title, [], [Chapter(name, [section])]))
+    if report:
+        log.info("Wrote the report to %s.", report)
+    if as_json:
+        print_json({"results": [result.summary() for result in results]})
+    else:
+        print_section(console(), name, section)
+    return results

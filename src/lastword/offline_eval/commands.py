@@ -1,0 +1,51 @@
+"""The commands that give a set of saved results again."""
+
+import shlex
+from collections.abc import Sequence
+
+from lastword.offline_eval.served import ServedResult
+from lastword.offline_eval.studies.backends import BackendAgreement
+from lastword.offline_eval.studies.likes import LikeResult
+from lastword.offline_eval.studies.position import PositionAudit
+from lastword.recommender.artifacts.records import Record, Study
+
+_VLLM = ("--llm-url", "http://127.0.0.1:8001")
+
+
+def commands_for(dataset: str, results: Sequence[Study], recipes: set[str]) -> list[str]:
+    """Variants that were run with the same options share a command."""
+    steps: dict[tuple[str, ...], list[str]] = {}
+    for record in (result for result in results if isinstance(result, Record)):
+        name = record.variant
+        recipe = f"results/recipes/{name}.yaml" if name in recipes else name
+        steps.setdefault(("train", "--seed", str(record.seed)), []).append(recipe)
+    for result in results:
+        if isinstance(result, ServedResult):
+            steps.setdefault(("serve",), []).append(f"--variant={result.variant}")
+        step = (*_step(result), "--save", f"results/{dataset}")
+        steps.setdefault(step, []).append(result.variant)
+    return [
+        shlex.join(["lastword", *verb.split(), *sorted(set(variants)), "--data", dataset, *options])
+        + ("  # leave it running" if verb == "serve" else "")
+        for (verb, *options), variants in steps.items()
+    ]
+
+
+def _step(result: Study) -> list[str]:
+    """The verb, and then its options."""
+    sample = ["--sample", str(result.users)]
+    if isinstance(result, PositionAudit):
+        return ["audit position", *sample, "--slots", str(result.slots)]
+    if isinstance(result, BackendAgreement):
+        return ["bench backends", *sample, *_VLLM]
+    split = [] if result.conditions.split == "test" else ["--split", result.conditions.split]
+    if isinstance(result, LikeResult):
+        return ["replay", "--task", "like", *split, *sample]
+    step = ["replay", "--seen", result.conditions.seen, *split]
+    if isinstance(result, ServedResult):
+        served = ["--url", "http://127.0.0.1:8000", "--connections", str(result.connections)]
+        return [*step, *sample, *served]
+    assert isinstance(result, Record)
+    step += sample if result.users < result.held_out_users else []
+    step += ["--skip-misses"] if result.asked_users is not None else []
+    return [*step, *(_VLLM if result.lm and result.lm.backend == "vllm" else ())]

@@ -1,0 +1,1 @@
+"""Deciders that write a prompt of titles for a pretrained language model."""

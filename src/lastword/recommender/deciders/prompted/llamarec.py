@@ -1,0 +1,98 @@
+"""LlamaRec and LLaRA: a tuned LLM reads all candidates, and their letters' odds rank them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from lastword.recommender.arrays import Rows
+from lastword.recommender.artifacts.part_files import StoredPart
+from lastword.recommender.data.catalog import Catalog
+from lastword.recommender.deciders.prompted.base import (
+    Prompted,
+    RunSettings,
+    ShortlistSettings,
+    TuningSettings,
+    ranked,
+)
+from lastword.recommender.deciders.prompted.wording import LETTERS, SoftTokens, Wording
+from lastword.recommender.llm.interface import Ability, Prompt
+from lastword.recommender.llm.stored import Adapter
+from lastword.recommender.networks.projector import Projector
+from lastword.recommender.pipeline.values import Ablation, Candidates, Query, Ranking
+
+LABELS = [f" {letter}" for letter in LETTERS]
+
+
+class ChoiceTuning(TuningSettings, ShortlistSettings):
+    instruction: str = Field(
+        "Pick the candidate that the shopper will choose next.", min_length=1, max_length=4000
+    )
+    lora_alpha: int = Field(32, ge=1)
+
+
+class LlamaRecSettings(ChoiceTuning, RunSettings):
+    def abilities(self) -> list[Ability]:
+        return ["log-probabilities", "adapters"]
+
+
+class LlaraSettings(ChoiceTuning, RunSettings):
+    def abilities(self) -> list[Ability]:
+        return ["log-probabilities", "adapters", "soft tokens"]
+
+
+def choice_prompt(
+    wording: Wording,
+    settings: ChoiceTuning,
+    history: Rows,
+    candidates: Rows,
+    soft_tokens: SoftTokens | None = None,
+) -> Prompt:
+    def write(recent: Rows, tokens: int) -> Prompt:
+        sections = wording.listing(recent, candidates, tokens, soft_tokens)
+        return Prompt(settings.instruction, sections, "Letter:")
+
+    return wording.fitted(history, write)
+
+
+class ChoiceAdapter(Adapter):
+    settings_type = ChoiceTuning
+
+
+class SoftChoiceAdapter(ChoiceAdapter):
+    """It holds the projector too, as they learn together."""
+
+    @classmethod
+    def builds_on(cls, settings: Any) -> dict[str, str]:
+        return super().builds_on(settings) | {"collaborative": "sasrec"}
+
+
+class LlamaRec(Prompted[Any]):
+    settings_type: ClassVar[type[RunSettings]] = LlamaRecSettings
+    adapter_method = "choice-adapter"
+    _soft_tokens: SoftTokens | None = None
+
+    def rank(
+        self, queries: Sequence[Query], retrieved: Sequence[Candidates], ablation: Ablation | None
+    ) -> list[Ranking]:
+        shown = [candidates.rows[: self.settings.shortlist] for candidates in retrieved]
+        prompts = [
+            choice_prompt(self.wording, self.settings, query.history, rows, self._soft_tokens)
+            for query, rows in zip(queries, shown, strict=True)
+        ]
+        answers = self.lm.score_continuations(prompts, [LABELS[: len(rows)] for rows in shown])
+        return [ranked(rows, a.scores, a.tokens) for rows, a in zip(shown, answers, strict=True)]
+
+
+class Llara(LlamaRec):
+    settings_type = LlaraSettings
+    adapter_method = "soft-choice-adapter"
+
+    def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
+        super().__init__(stored, catalog, needs)
+        projector = Projector.load(needs["adapter"].stored.group("projector"))
+        self._soft_tokens = lambda rows: projector.tokens(needs["collaborative"].vectors[rows])
+
+    @classmethod
+    def builds_on(cls, settings: Any) -> dict[str, str]:
+        return super().builds_on(settings) | {"collaborative": "sasrec"}

@@ -1,0 +1,1 @@
+"""One interface to pretrained language models, and its back ends."""

@@ -1,0 +1,93 @@
+"""A pretrained model and its adapters, as parts. Weights load when they are first used."""
+
+import threading
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from pydantic import Field
+
+from lastword.recommender.artifacts.part_files import StoredPart
+from lastword.recommender.data.catalog import Catalog
+from lastword.recommender.llm.local import LocalModel
+from lastword.recommender.llm.vocabulary import Vocabulary
+from lastword.recommender.llm.weights import (
+    Precision,
+    for_answering,
+    number_type,
+    token_table,
+    with_adapter,
+)
+from lastword.recommender.parts import Part, Settings
+from lastword.recommender.storage import digest
+
+MODEL_FOLDER, ADAPTER_FOLDER = "model", "adapter"
+
+
+class PretrainedSettings(Settings):
+    model: str = Field("HuggingFaceTB/SmolLM2-135M-Instruct", min_length=1)
+    """A causal language model's hub name or folder, or its name at a chat endpoint."""
+
+
+class Weights(Part):
+    """What the transformers back end can run."""
+
+    def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
+        self.stored = stored
+        self._local: dict[str, LocalModel] = {}
+        self._lock = threading.Lock()
+
+    def local(self, precision: Precision) -> LocalModel:
+        kind = str(number_type(precision))
+        with self._lock:
+            if kind not in self._local:
+                identity = digest([LocalModel.backend, self.stored.manifest.part_id, kind])
+                self._local[kind] = LocalModel(self._network(precision), self.vocabulary, identity)
+            return self._local[kind]
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        raise NotImplementedError
+
+    def _network(self, precision: Precision) -> Any:
+        raise NotImplementedError
+
+
+class Pretrained(Weights):
+    settings_type = PretrainedSettings
+
+    def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
+        super().__init__(stored, catalog, needs)
+        self.name = stored.settings(PretrainedSettings).model
+        self.folder = stored.folder / MODEL_FOLDER
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.folder)
+
+    @cached_property
+    def token_table(self) -> Any:
+        return token_table(self.folder)
+
+    def _network(self, precision: Precision) -> Any:
+        return for_answering(self.folder, number_type(precision))
+
+
+class Adapter(Weights):
+    """LoRA weights in peft's format, which vLLM reads too."""
+
+    def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
+        super().__init__(stored, catalog, needs)
+        self.base: Pretrained = needs["base"]
+        self.folder = stored.folder / ADAPTER_FOLDER
+
+    @classmethod
+    def builds_on(cls, settings: Any) -> dict[str, str]:
+        return {"base": "pretrained"}
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.base.vocabulary
+
+    def _network(self, precision: Precision) -> Any:
+        return with_adapter(self.base.local(precision).network, self.folder)
