@@ -7,7 +7,7 @@ REDIS := $(if $(shell command -v redis-server),,[redis])
 # Without cached bytecode, each of a server's processes would compile Ray and torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint install install-gpu constraints
+.PHONY: demo test lint install install-dev install-gpu constraints
 
 demo: install
 	$(BIN)/lastword demo $(ARGS)
@@ -22,6 +22,8 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 install: $(VENV)/.installed
+
+install-dev: $(VENV)/.installed-dev
 
 # vLLM chooses its own torch, so the constraints don't apply. faiss-cpu and faiss-gpu both provide
 # the module `faiss`, and removing one removes files of the other: hence the last step.
@@ -40,9 +42,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) install -c constraints.txt -e '.$(REDIS)'
+	$(PIP) install $(PIP_FLAGS) -c constraints.txt -e '.$(REDIS)'
 	@touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(PIP) install -c constraints.txt -e '.[dev]'
+	$(PIP) install $(PIP_FLAGS) -c constraints.txt -e '.[dev]'
 	@touch $@

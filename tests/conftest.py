@@ -26,16 +26,15 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-STARTS_ITS_OWN_SERVERS = {"confined", "demo", "faults", "lifecycle", "production"}
+STARTS_ITS_OWN_SERVERS = {"confined", "demo", "faults", "lifecycle", "live_llms", "production"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Groups that each stay on one worker, so that their fixtures are made only once."""
+    """Two groups of a like length for two workers, so that the shared server starts only once."""
     for item in items:
         own = item.path.stem.removeprefix("test_") in STARTS_ITS_OWN_SERVERS
-        group = "llm" if item.path.parent.name == "llm" else "own-servers" if own else "shared"
-        item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group("own-servers" if own else "shared"))
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,14 @@
-"""A generated shop, and the built-in recipes shrunk to train on it in seconds."""
+"""A generated shop, and the built-in recipes shrunk to train on it in seconds.
+
+`python -m tests.small_shop FOLDER` builds it for LASTWORD_TEST_SHOP.
+"""
+
+import sys
 
 from lastword.ingest.sample_shop import generate_shop
 from lastword.recommender.data.dataset import save_dataset
 from lastword.recommender.recipes import built_in_names, load_recipe
+from lastword.recommender.workspace import Workspace
 from lastword.training.train import train
 
 PROMPTED = ("llmrank", "reflect", "llamarec", "llara", "tallrec", "genrec", "bigrec")
@@ -26,3 +32,7 @@ def build(workspace):
     dataset = save_dataset(workspace, "shop", *generate_shop(users=1000, items=400, seed=0))
     names = [name for name in built_in_names() if name not in ("soft-llm", *PROMPTED)]
     train(workspace, dataset, [small_recipe(name) for name in names])
+
+
+if __name__ == "__main__":
+    build(Workspace.locate(sys.argv[1]))

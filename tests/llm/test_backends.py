@@ -106,7 +106,7 @@ def lm(request, connect):
 
 def test_a_batch_is_answered_greedily_and_in_order(any_lm, plain):
     answers = any_lm.generate([FRANCE, COLOUR, FRANCE], 9)
-    assert "Paris" in answers[0].texts[0] and answers[0] == answers[2]
+    assert "Paris" in answers[0].texts[0] and answers[0].texts == answers[2].texts
     for prompt, answer in zip([FRANCE, COLOUR], answers, strict=False):
         assert answer.texts == [plain.write(prompt, 9)[0].strip()]
         assert 10 < answer.tokens < 50

@@ -24,10 +24,11 @@ def suit_small_batches() -> None:
     torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
 
 
-def reuse_freed_memory() -> None:
+def reuse_freed_memory(even_huge: bool = False) -> None:
     """Stops glibc from handing large blocks back at once, as mapping them anew is slow."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, mmap_threshold, most_mappings = -1, -3, -4
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(mmap_threshold, 32 * 2**20)
-        mallopt(trim_threshold, 256 * 2**20)
+        mallopt(trim_threshold, 2**30 if even_huge else 256 * 2**20)
+        mallopt(most_mappings, 0 if even_huge else 2**16)

@@ -21,7 +21,7 @@ from lastword.recommender.llm.vocabulary import SOFT, Encoded, Segment, Tokens, 
 from lastword.recommender.llm.weights import for_tuning, number_type, with_adapter
 from lastword.recommender.networks.projector import Projector
 from lastword.recommender.networks.weights import exported
-from lastword.recommender.threads import best_device
+from lastword.recommender.threads import best_device, reuse_freed_memory
 from lastword.training.descent import descend
 from lastword.training.job import Job
 
@@ -63,6 +63,7 @@ class Tuner:
 
     def tune(self, draw: Draw, exam: Callable[[Cases], Sequence[Lesson]]) -> PartContent:
         job, settings = self._job, self._settings
+        reuse_freed_memory(even_huge=self._learns_prompt)  # such as every token's logits
 
         def loss_at(step: int) -> Iterator[Tensor]:
             self._model.train(self._peft is not None)

@@ -25,6 +25,7 @@ Reader = Callable[[Any, Sequence[Span], Sequence[int]], Tensor]
 
 class LocalModel(TokenModel):
     backend = "transformers"
+    _tokens_at_once = 8192  # whose keys and values are all held
 
     def __init__(self, network: Any, vocabulary: Vocabulary, identity: str) -> None:
         self.network = network

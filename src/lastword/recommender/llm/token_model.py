@@ -1,5 +1,6 @@
 """Scoring and decoding, written once for the back ends that give next-token probabilities."""
 
+import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -16,6 +17,7 @@ _PROMPTS_AT_ONCE = 32
 
 class TokenModel(LanguageModel):
     meter: Vocabulary
+    _tokens_at_once = math.inf
 
     @abstractmethod
     def _reading(self, prompts: Sequence[Encoded]) -> NextTokens:
@@ -93,8 +95,12 @@ class TokenModel(LanguageModel):
     def _in_batches(
         self, prompts: Sequence[Prompt], answer: Callable[[list[Encoded], slice], list[Answer]]
     ) -> list[Answer]:
-        answers = []
-        for start in range(0, len(prompts), _PROMPTS_AT_ONCE):
-            batch = slice(start, start + _PROMPTS_AT_ONCE)
-            answers += answer([self.meter.encode(prompt) for prompt in prompts[batch]], batch)
+        answers: list[Answer] = []
+        batch: list[Encoded] = []
+        for end, prompt in enumerate(prompts, start=1):
+            batch.append(self.meter.encode(prompt))
+            full = sum(map(length_of, batch)) >= self._tokens_at_once
+            if full or len(batch) == _PROMPTS_AT_ONCE or end == len(prompts):
+                answers += answer(batch, slice(len(answers), end))
+                batch = []
         return answers
