@@ -89,9 +89,6 @@ class CachedModel(LanguageModel):
         self._model = model
         self._cache = cache
 
-    def score_labels(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Answer]:
-        return self.score_continuations(prompts, [labels] * len(prompts))
-
     def score_continuations(
         self, prompts: Sequence[Prompt], continuations: Sequence[Sequence[str]]
     ) -> list[Answer]:

@@ -38,9 +38,6 @@ class ChatModel(LanguageModel):
         self._model = model
         self._limit_field = "max_tokens"
 
-    def score_labels(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Answer]:
-        raise _lacks("log-probabilities")
-
     def score_continuations(
         self, prompts: Sequence[Prompt], continuations: Sequence[Sequence[str]]
     ) -> list[Answer]:

@@ -63,9 +63,9 @@ class LanguageModel(ABC):
     """The same for two models only if they give the same answers."""
     meter: Meter
 
-    @abstractmethod
     def score_labels(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Answer]:
         """Every label's log-probability as the start of each prompt's answer, in their order."""
+        return self.score_continuations(prompts, [labels] * len(prompts))
 
     @abstractmethod
     def score_continuations(

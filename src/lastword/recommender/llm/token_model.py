@@ -23,9 +23,6 @@ class TokenModel(LanguageModel):
     def _reading(self, prompts: Sequence[Encoded]) -> NextTokens:
         """May keep what it has computed of these prompts from one call to the next."""
 
-    def score_labels(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Answer]:
-        return self.score_continuations(prompts, [labels] * len(prompts))
-
     def score_continuations(
         self, prompts: Sequence[Prompt], continuations: Sequence[Sequence[str]]
     ) -> list[Answer]:
