@@ -18,7 +18,7 @@ SMALL_NETWORK = {"width": 32, "dropout": 0.2, "learning_rate": 0.01, "batch_size
 def small_recipe(variant, steps=120, encoder=None, **fields):
     recipe = load_recipe(variant)
     for part in recipe.parts:
-        if part.method in ("sasrec", "gru4rec", "semantic-lm"):
+        if part.method in ("sasrec", "gru4rec", "bert4rec", "semantic-lm"):
             part.model_extra.update(SMALL_NETWORK, min_steps=steps, max_steps=steps)
         if part.method == "soft-llm":
             part.model_extra.update(layers=1, batch_size=32, min_steps=steps, max_steps=steps)

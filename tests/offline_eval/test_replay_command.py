@@ -132,7 +132,7 @@ def test_a_model_that_saw_all_events_is_replayed_by_its_twin(shop, lastword):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--protocol=temporal"], "Use --protocol leave-one-out"),
+        (["--protocol=temporal"], "lastword train"),
         (["--sample=0"], "--sample"),
         (["--connections=2"], "Add --url"),
         (["--experiment=first"], "Add --traffic"),

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lastword.recommender.data.splits import Sequences
 from lastword.recommender.networks.dropout import Dropout
 from lastword.recommender.networks.packing import Packed
 from lastword.recommender.networks.semantic_lm import (
@@ -13,7 +14,13 @@ from lastword.recommender.networks.semantic_lm import (
     SemanticLmSettings,
     StackedDecoders,
 )
-from lastword.recommender.retrievers.sequential import Gru4RecSettings, SasRecSettings
+from lastword.recommender.retrievers.sequential import (
+    MASKED,
+    Bert4RecSettings,
+    Gru4RecSettings,
+    SasRecSettings,
+)
+from lastword.training.windows import Windows
 
 windows = st.lists(st.lists(st.integers(0, 49), min_size=1, max_size=20), min_size=1, max_size=12)
 
@@ -57,3 +64,27 @@ def test_the_stacked_decoders_score_as_the_trained_ones():
         StackedDecoders(network).log_probabilities(states, ids),
         network.log_probabilities(states, ids),
     )
+
+
+@settings(max_examples=25)
+@given(windows)
+def test_a_bert4rec_slot_sees_its_whole_window_and_no_other(windows):
+    torch.manual_seed(0)
+    reader, table = Bert4RecSettings(width=8).reader().eval(), torch.randn(50, 8)
+
+    def states(windows):
+        packed = Packed.of([np.array(window) for window in windows])
+        return reader(table[packed.items], torch.from_numpy(packed.positions))[packed.slots]
+
+    alone = torch.cat([states([window]) for window in windows])
+    torch.testing.assert_close(states(windows), alone, atol=1e-4, rtol=1e-4)
+    assert not torch.allclose(states([[1, 2]])[0], states([[1, 3]])[0])
+
+
+@given(st.integers(0, 50))
+def test_a_cloze_batch_hides_exactly_its_targets(step):
+    events = Sequences(np.arange(60), np.arange(0, 61, 6))
+    packed, targets = Windows(events, Bert4RecSettings(), seed=0).cloze(step, 0.2)
+    assert (packed.items.flat[packed.slots] == MASKED).all()
+    assert sorted([*packed.items[packed.items != MASKED], *targets]) == list(range(60))
+    assert set(targets // 6) == set(range(10))

@@ -41,6 +41,10 @@ class TestGru4Rec(Contract):
     variant = "gru4rec"
 
 
+class TestBert4Rec(Contract):
+    variant = "bert4rec"
+
+
 class TestFusion(Contract):
     variant = "fusion"
     reaches_new_items = True

@@ -47,7 +47,10 @@ def replay(
     *,
     data: Data,
     split: Annotated[Split, typer.Option(help="Which held-out event is the target.")] = Split.TEST,
-    protocol: Annotated[str, typer.Option(help="How events are held out.")] = "leave-one-out",
+    protocol: Annotated[
+        Literal["leave-one-out", "temporal", "19-negatives"],
+        typer.Option(help="How events are held out, and what they are ranked against."),
+    ] = "leave-one-out",
     seen: Annotated[
         SeenMode, typer.Option(help="Whether a user's history may be recommended again.")
     ] = SeenMode.DROP,
@@ -87,8 +90,10 @@ def replay(
     """Score trained variants on held-out events, in this process or through a live server."""
     from lastword.recommender.errors import InputError
 
-    if protocol != "leave-one-out":
-        raise InputError(f"--protocol {protocol} is not available. Use --protocol leave-one-out.")
+    if protocol != "leave-one-out" and (url or traffic or task == "like"):
+        raise InputError(
+            f"--protocol {protocol} ranks in this process. Leave out --url, --traffic and --task."
+        )
     if connections is not None and url is None:
         raise InputError("--connections applies to a live server. Add --url, or leave it out.")
     if predictions and report and predictions.resolve() == report.resolve():
@@ -136,7 +141,14 @@ def replay(
     from lastword.offline_eval.report.terminal import print_section
 
     job = ReplayJob(
-        workspace_at(home), data, variants or [], split.value, seen.value, sample, skip_misses
+        workspace_at(home),
+        data,
+        variants or [],
+        split.value,
+        seen.value,
+        sample,
+        skip_misses,
+        protocol,
     )
     section = job.run(url, connections or 8, predictions=predictions, report=report, save=save)
     if as_json:

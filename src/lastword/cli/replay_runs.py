@@ -20,7 +20,7 @@ from lastword.recommender.arrays import Rows
 from lastword.recommender.artifacts.models import Model, ModelStore
 from lastword.recommender.artifacts.records import RecordStore
 from lastword.recommender.data.dataset import open_dataset
-from lastword.recommender.data.splits import SplitName
+from lastword.recommender.data.splits import Protocol, SplitName
 from lastword.recommender.pipeline.values import Seen
 from lastword.recommender.recipes import variant_name
 from lastword.recommender.workspace import Workspace
@@ -40,13 +40,14 @@ class ReplayJob:
         split: SplitName,
         seen: Seen,
         sample: int | None,
-        skip_misses: bool = False,
+        skip_misses: bool,
+        protocol: Protocol,
     ) -> None:
         dataset = open_dataset(workspace, dataset_name)
-        self._models = ModelStore(workspace, dataset_name)
+        self._models = ModelStore(workspace, dataset_name, protocol)
         arguments = arguments or [self._models.default_variant()]
         self._wanted = list(dict.fromkeys(map(variant_and_version, arguments)))
-        self._replayer = Replayer(workspace, dataset, split, seen, sample, skip_misses)
+        self._replayer = Replayer(workspace, dataset, split, seen, sample, skip_misses, protocol)
         self.results: list[Result] = []
         self._records = RecordStore(workspace, dataset_name)
 
@@ -87,7 +88,8 @@ class ReplayJob:
         for model in {(model.variant, model.model_version): model for model in models}.values():
             with self._progress(model.variant) as advance:
                 record, slates = self._replayer.run(model, advance)
-            if not self._records.save(record):
+            # Only the usual protocol's records let a model take traffic.
+            if record.conditions.usual_protocol and not self._records.save(record):
                 log.info("The workspace keeps its record of %s on more users.", model.variant)
             yield record, slates
 

@@ -32,6 +32,9 @@ def train(
     all_events: Annotated[
         bool, typer.Option("--all-events", help="Also refit on the held-out events, to serve.")
     ] = False,
+    protocol: Annotated[
+        Literal["leave-one-out", "temporal"], typer.Option(help="Which events are held out.")
+    ] = "leave-one-out",
     llm_url: LlmUrl = None,
     home: Home = None,
     as_json: AsJson = False,
@@ -41,6 +44,8 @@ def train(
     from lastword.recommender.errors import InputError
     from lastword.recommender.recipes import load_recipe
 
+    if all_events and protocol == "temporal":
+        raise InputError("A temporal model is for replay only. Leave out --all-events.")
     workspace = workspace_at(home)
     dataset = without_erased(workspace, data)
     if not variants:
@@ -57,7 +62,13 @@ def train(
     if profile == "gpu" and best_device().type == "cpu":
         logger.warning("There is no GPU, so the gpu profile may take hours. --minutes caps it.")
     models = train_recipes(
-        workspace, dataset, recipes, seed=seed, minutes=minutes, all_events=all_events
+        workspace,
+        dataset,
+        recipes,
+        seed=seed,
+        minutes=minutes,
+        all_events=all_events,
+        protocol=protocol,
     )
     if as_json:
         print_json({"models": [_summary(model) for model in models]})

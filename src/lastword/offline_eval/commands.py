@@ -18,7 +18,8 @@ def commands_for(dataset: str, results: Sequence[Study], recipes: set[str]) -> l
     for record in (result for result in results if isinstance(result, Record)):
         name = record.variant
         recipe = f"results/recipes/{name}.yaml" if name in recipes else name
-        steps.setdefault(("train", "--seed", str(record.seed)), []).append(recipe)
+        temporal = ("--protocol", "temporal") * (record.conditions.protocol == "temporal")
+        steps.setdefault(("train", "--seed", str(record.seed), *temporal), []).append(recipe)
     for result in results:
         if isinstance(result, ServedResult):
             steps.setdefault(("serve",), []).append(f"--variant={result.variant}")
@@ -46,6 +47,7 @@ def _step(result: Study) -> list[str]:
         served = ["--url", "http://127.0.0.1:8000", "--connections", str(result.connections)]
         return [*step, *sample, *served]
     assert isinstance(result, Record)
+    step += [] if result.conditions.usual_protocol else ["--protocol", result.conditions.protocol]
     step += sample if result.users < result.held_out_users else []
     step += ["--skip-misses"] if result.asked_users is not None else []
     return [*step, *(_VLLM if result.lm and result.lm.backend == "vllm" else ())]

@@ -13,13 +13,14 @@ from lastword.offline_eval import metrics
 from lastword.offline_eval.lm_use import lm_use
 from lastword.offline_eval.machine import this_machine
 from lastword.offline_eval.metrics import CUTOFF
+from lastword.offline_eval.negatives import among_negatives, in_order_of
 from lastword.recommender import arrays
 from lastword.recommender.arrays import NO_SCORES, Rows
 from lastword.recommender.artifacts.loader import ModelLoader
 from lastword.recommender.artifacts.models import Model
 from lastword.recommender.artifacts.records import Conditions, Latency, Record, encode_ranks
 from lastword.recommender.data.dataset import Dataset
-from lastword.recommender.data.splits import LeaveOneOut, SplitName
+from lastword.recommender.data.splits import Protocol, SplitName, split_of
 from lastword.recommender.errors import InputError
 from lastword.recommender.llm.backends import Backends
 from lastword.recommender.llm.cache import AnswerCache
@@ -70,7 +71,7 @@ class _Tally:
 
 
 class Replayer:
-    """One dataset's held-out users, under one split and `seen` mode."""
+    """One dataset's held-out users, under one protocol, split and `seen` mode."""
 
     def __init__(
         self,
@@ -80,11 +81,14 @@ class Replayer:
         seen: Seen = "drop",
         sample: int | None = None,
         skip_misses: bool = False,
+        protocol: Protocol = "leave-one-out",
     ) -> None:
-        everyone = LeaveOneOut(dataset).cases(split)
+        self.split = split_of(dataset, protocol)
+        everyone = self.split.cases(split)
         if not len(everyone):
+            lacking = "events before and after a cut" if protocol == "temporal" else "three events"
             raise InputError(
-                f"No user of {dataset.name!r} has three events, so none can be held out for "
+                f"No user of {dataset.name!r} has {lacking}, so none can be held out for "
                 "replay. Import a longer log."
             )
         self.workspace = workspace
@@ -93,7 +97,7 @@ class Replayer:
         self.cases = everyone.first(sample)
         self.held_out_users = len(everyone)
         self.conditions = Conditions(
-            dataset_fingerprint=dataset.fingerprint, split=split, seen=seen
+            dataset_fingerprint=dataset.fingerprint, protocol=protocol, split=split, seen=seen
         )
         self._skip_misses = skip_misses
         self._cache = AnswerCache(workspace.answer_cache)
@@ -136,7 +140,12 @@ class Replayer:
         return self._loader.pipeline(model)
 
     def queries(self, users: Sequence[int], k: int = CUTOFF) -> list[Query]:
-        return [Query(self.cases.histories[user], k, self.conditions.seen) for user in users]
+        return [
+            Query(
+                self.cases.histories[user], k, self.conditions.seen, candidates=self._listed(user)
+            )
+            for user in users
+        ]
 
     def study_of(self, model: Model, users: int) -> dict[str, Any]:
         """The fields that every `Study` has."""
@@ -149,6 +158,13 @@ class Replayer:
             "users": users,
             "machine": this_machine(),
         }
+
+    def _listed(self, user: int) -> Rows | None:
+        if self.conditions.protocol != "19-negatives":
+            return None
+        cases = self.cases
+        case = cases.user_ids[user], cases.histories[user], int(cases.targets[user])
+        return among_negatives(self.catalog, *case)
 
     def _latency(self, pipeline: Pipeline, most_seconds: float) -> tuple[Latency, list[Slate]]:
         queries = self.queries(range(min(len(self.cases), _LATENCY_QUERIES)))
@@ -181,10 +197,15 @@ class Replayer:
             or targets[place] in found.rows
         ]
 
+        shown = [
+            found if query.candidates is None else in_order_of(query.candidates, found)
+            for query, found in zip(queries, retrieved, strict=True)
+        ]
+
         def finish(places: list[int], count: int, ablation: Ablation | None = None) -> list[Slate]:
             decided: dict[int, Ranking | None] = {}
             if pipeline.decider is not None:
-                chosen = [queries[p] for p in places], [retrieved[p] for p in places]
+                chosen = [queries[p] for p in places], [shown[p] for p in places]
                 decided = dict(zip(places, pipeline.decider.decide(*chosen, ablation), strict=True))
             settle = pipeline.ladder.settle
             return [
@@ -227,10 +248,13 @@ class Replayer:
         targets = self.cases.targets[: len(slates)]
         ranks = metrics.ranks_of(slates, targets)
         values = metrics.per_user(ranks)
-        if not (decider and decider.generates):
+        sampled = self.conditions.protocol == "19-negatives"
+        if sampled:
+            values["hit@1"] = (ranks == 1).astype(np.float64)
+        elif not (decider and decider.generates):
             values["retrieval_recall"] = np.array(tally.retrieved_target, np.float64)
         means, intervals = metrics.summarized(values)
-        if not skipped:
+        if not (skipped or sampled):
             means["coverage"] = metrics.coverage(slates, int(self.catalog.visible.sum()))
         use = changed = None
         if decider is not None:

@@ -72,6 +72,8 @@ class Notes(_Strict):
 def save_result(folder: Path, result: Study) -> bool:
     """Replaces the variant's earlier result, unless that is the same replay of more users."""
     stem = f"{result.variant}.{result.conditions.split}.{result.conditions.seen}"
+    if not result.conditions.usual_protocol:
+        stem += f".{result.conditions.protocol}"
     if isinstance(result, ServedResult):
         stem += f".{result.connections}"
     return write_record(folder / f"{stem}.{_KINDS[type(result)]}.json", result)
@@ -119,7 +121,7 @@ def _read_files(folder: Path) -> list[Study]:
 def _chapter(name: str, notes: DatasetNotes, found: list[Study], recipes: set[str]) -> Chapter:
     results = [each for each in found if isinstance(each, Record | ServedResult)]
     groups: dict[Conditions, list[Result]] = {}
-    for result in sorted(results, key=lambda each: (each.conditions.split, each.conditions.seen)):
+    for result in sorted(results, key=_place):
         groups.setdefault(result.conditions, []).append(result)
     sections = [_section(group, notes.published) for group in groups.values()]
     for kind, section in _STUDY_SECTIONS.items():
@@ -131,6 +133,11 @@ def _chapter(name: str, notes: DatasetNotes, found: list[Study], recipes: set[st
     return Chapter(notes.title, sections, [*filter(None, paragraphs)], [*filter(None, commands)])
 
 
+def _place(result: Result) -> tuple[Any, ...]:
+    conditions = result.conditions
+    return not conditions.usual_protocol, conditions.protocol, conditions.split, conditions.seen
+
+
 def _section(results: list[Result], published: list[Published]) -> Section:
     records = [result for result in results if isinstance(result, Record)]
     served = [result for result in results if isinstance(result, ServedResult)]
@@ -140,7 +147,11 @@ def _section(results: list[Result], published: list[Published]) -> Section:
     ordered = sorted(distinct.values(), key=lambda record: record.metrics["ndcg@10"])
     section = section_of(ordered, _BASELINES)
     conditions = records[0].conditions
-    if published and (conditions.split, conditions.seen) == ("test", "keep"):
+    if (
+        published
+        and conditions.usual_protocol
+        and (conditions.split, conditions.seen) == ("test", "keep")
+    ):
         section.tables.insert(1, _published_table(published))
     if served:
         section.tables.append(served_table(served))

@@ -11,6 +11,7 @@ PART_TYPES = {
     "text": "retrievers.text:TextSimilarity",
     "sasrec": "retrievers.sequential:SasRec",
     "gru4rec": "retrievers.sequential:Gru4Rec",
+    "bert4rec": "retrievers.sequential:Bert4Rec",
     "fusion": "retrievers.fusion:Fusion",
     "encoder": "retrievers.encoder:TextEncoder",
     "semantic-lm": "deciders.semantic_lm:SemanticLm",

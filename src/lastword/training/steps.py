@@ -9,6 +9,7 @@ from lastword.recommender.arrays import Floats, Rows
 from lastword.recommender.data.splits import Cases
 from lastword.recommender.errors import InputError
 from lastword.training.job import Job
+from lastword.training.windows import NO_ORDER
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,7 @@ class Steps:
         self.targets = np.flatnonzero(np.arange(len(job.events.rows)) > self._firsts)
         """The places of the events that have a history."""
         if not len(self.targets):
-            raise InputError(
-                "No user has two training events, so there is no order to learn. The last two "
-                "events of a user with three or more are held out. Import a longer log."
-            )
+            raise InputError(NO_ORDER)
         self._items = np.flatnonzero(job.item_counts)
 
     def draw(self, random: np.random.Generator, among: Rows | None = None) -> Step:

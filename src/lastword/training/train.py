@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from lastword.recommender.artifacts.models import Model, ModelStore, TrainingCost
 from lastword.recommender.data.dataset import Dataset
+from lastword.recommender.data.splits import Protocol
 from lastword.recommender.recipes.recipe import Recipe
 from lastword.recommender.threads import reuse_freed_memory
 from lastword.recommender.workspace import Workspace
@@ -22,6 +23,7 @@ def train(
     seed: int = 0,
     minutes: float | None = None,
     all_events: bool = False,
+    protocol: Protocol = "leave-one-out",
 ) -> list[Model]:
     """Parts that are stored already are reused. `minutes` caps the whole call."""
     reuse_freed_memory()
@@ -29,7 +31,7 @@ def train(
     plans = [plan_model(recipe, dataset.catalog) for recipe in recipes]
     scopes = [False, True] if all_events else [False]
     waiting = [Order(part, scope) for plan in plans for scope in scopes for part in plan.parts]
-    workshop = Workshop(workspace, dataset, seed)
+    workshop = Workshop(workspace, dataset, seed, protocol)
     workshop.check(waiting)
     models = []
     for plan in plans:
@@ -38,7 +40,7 @@ def train(
             for _part in plan.parts:
                 workshop.make(waiting.pop(0), waiting, deadline)
             model = _assembled(workshop, plan, dataset, seed, twin=model)
-            ModelStore(workspace, dataset.name).save(model)
+            ModelStore(workspace, dataset.name, protocol).save(model)
         assert model is not None
         models.append(model)
     return models

@@ -1,6 +1,7 @@
 """Cuts sequences into training windows, in which every position predicts the next item."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,8 +10,13 @@ from lastword.recommender.data.splits import Sequences
 from lastword.recommender.errors import InputError
 from lastword.recommender.networks.packing import Packed
 from lastword.recommender.networks.settings import NetworkSettings
+from lastword.recommender.retrievers.sequential import MASKED
 
 _SMALLEST_BATCH = 32
+NO_ORDER = (
+    "No user has two training events, so there is no order to learn. The last two events of a "
+    "user with three or more are held out. Import a longer log."
+)
 
 
 class Windows:
@@ -22,10 +28,7 @@ class Windows:
         has_input = np.arange(len(events.rows)) > firsts
         self._ends = np.flatnonzero(has_input & (events.events_to_come % settings.history == 0))
         if not len(self._ends):
-            raise InputError(
-                "No user has two training events, so there is no order to learn. The last two "
-                "events of a user with three or more are held out. Import a longer log."
-            )
+            raise InputError(NO_ORDER)
         self._starts = np.maximum(self._ends - settings.history, firsts[self._ends])
         self._rows = events.rows
         self._seed = seed
@@ -38,11 +41,25 @@ class Windows:
 
     def batch(self, step: int) -> tuple[Packed, Rows]:
         """The inputs, and the target for each of their `slots`."""
+        windows = self._whole(step)
+        return Packed.of([w[:-1] for w in windows]), np.concatenate([w[1:] for w in windows])
+
+    def cloze(self, step: int, share: float) -> tuple[Packed, Rows]:
+        """The same with items masked, at least one in each window. `slots` are only those."""
+        windows, random = self._whole(step), np.random.default_rng([self._seed, step, 1])
+        packed, rows = Packed.of(windows), np.concatenate(windows)
+        ends = np.cumsum([len(window) for window in windows])
+        hidden = random.random(len(rows)) < share
+        untouched = ~np.logical_or.reduceat(hidden, np.r_[0, ends[:-1]])
+        hidden[ends[untouched] - 1] = True  # the last item alone, as when serving
+        packed.items.flat[packed.slots[hidden]] = MASKED
+        return replace(packed, slots=packed.slots[hidden]), rows[hidden]
+
+    def _whole(self, step: int) -> list[Rows]:
         epoch, place = divmod(step, self._batches)
         if self._epoch[0] != epoch:
             order = np.random.default_rng([self._seed, epoch]).permutation(len(self._ends))
             self._epoch = epoch, np.array_split(order, self._batches)
         chosen = self._epoch[1][place]
         spans = zip(self._starts[chosen].tolist(), self._ends[chosen].tolist(), strict=True)
-        windows = [self._rows[start : end + 1] for start, end in spans]
-        return Packed.of([w[:-1] for w in windows]), np.concatenate([w[1:] for w in windows])
+        return [self._rows[start : end + 1] for start, end in spans]

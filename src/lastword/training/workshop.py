@@ -17,7 +17,7 @@ from lastword.recommender.artifacts.loader import ModelLoader
 from lastword.recommender.artifacts.models import TrainingCost
 from lastword.recommender.artifacts.part_files import PartManifest, StoredPart
 from lastword.recommender.data.dataset import Dataset
-from lastword.recommender.data.splits import LeaveOneOut
+from lastword.recommender.data.splits import Protocol, split_of
 from lastword.recommender.errors import ArtifactError
 from lastword.recommender.pipeline.retrieval import Retrieval
 from lastword.recommender.storage import digest, write_text
@@ -42,11 +42,14 @@ class Order:
 
 
 class Workshop:
-    def __init__(self, workspace: Workspace, dataset: Dataset, seed: int) -> None:
+    def __init__(
+        self, workspace: Workspace, dataset: Dataset, seed: int, protocol: Protocol
+    ) -> None:
         self._workspace = workspace
         self._dataset = dataset
         self._seed = seed
-        self._split = LeaveOneOut(dataset)
+        self._protocol = [] if protocol == "leave-one-out" else [protocol]
+        self._split = split_of(dataset, protocol)
         self._loader = ModelLoader(workspace, dataset.catalog)
         self._ready: dict[tuple[str, bool], StoredPart] = {}
 
@@ -88,7 +91,7 @@ class Workshop:
     def _pointer(self, order: Order) -> Path:
         """The file that names the part which came of exactly these inputs."""
         inputs = [self.part(other).manifest.part_id for other in self._inputs(order)]
-        name = digest([order.key, inputs, self._seed, self._dataset.fingerprint])
+        name = digest([order.key, inputs, self._seed, self._dataset.fingerprint, *self._protocol])
         return self._workspace.parts / "by-plan" / name
 
     def _fit(self, order: Order, pointer: Path, clock: Clock) -> StoredPart:

@@ -9,6 +9,14 @@ from lastword.offline_eval.report.slot_plot import SlotPlot
 from lastword.offline_eval.report.tables import Table, hardware, tables_of
 from lastword.recommender.artifacts.records import Study
 
+_PROTOCOL_MEANS = {
+    "leave-one-out": "Leave-one-out, ranked against the whole catalog",
+    "temporal": "Split on global time, and ranked against the whole catalog",
+    "19-negatives": (
+        "Not a full ranking, and not comparable with one: each leave-one-out target is ranked "
+        "among 19 random items, so chance gives a Hit@1 of .05 and a Hit@10 of .5"
+    ),
+}
 _SEEN_MEANS = {
     "drop": "Each user's history is removed from the ranking, as a shop would.",
     "keep": "Nothing is removed from the ranking, as in the papers.",
@@ -53,10 +61,11 @@ class Chapter:
 
 def section_of(results: Sequence[Result], baselines: Sequence[str] = ()) -> Section:
     conditions = results[0].conditions
+    protocol = "" if conditions.usual_protocol else f"--protocol {conditions.protocol}, "
     return Section(
-        title=f"--split {conditions.split}, --seen {conditions.seen}",
+        title=f"{protocol}--split {conditions.split}, --seen {conditions.seen}",
         summary=(
-            f"{conditions.protocol.capitalize()}, ranked against the whole catalog, on dataset "
+            f"{_PROTOCOL_MEANS[conditions.protocol]}, on dataset "
             f"version {conditions.dataset_fingerprint}. {_SEEN_MEANS[conditions.seen]}"
         ),
         warnings=caveats(results),

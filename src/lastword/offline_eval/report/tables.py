@@ -11,6 +11,7 @@ from lastword.offline_eval.served import ServedResult
 from lastword.recommender.artifacts.records import Latency, LmUse, Machine, Record
 
 HEADINGS = {
+    "hit@1": "Hit@1",
     "hit@5": "Hit@5",
     "ndcg@5": "NDCG@5",
     "hit@10": "Hit@10",
@@ -77,7 +78,9 @@ def _accuracy(results: Sequence[Result]) -> Table:
         [Cell(label), Cell(f"{result.users:,}"), *(cell(result, name) for name in names)]
         for label, result in zip(labels(results), results, strict=True)
     ]
-    note = "With 95% intervals. Coverage is the share of the catalog in any user's top 10."
+    note = "With 95% intervals."
+    if "coverage" in names:
+        note += " Coverage is the share of the catalog in any user's top 10."
     records = [r for r in results if isinstance(r, Record) and "retrieval_recall" in r.metrics]
     if depths := sorted({record.candidates for record in records}):
         listed = " or ".join(map(str, depths))

@@ -8,7 +8,6 @@ from lastword.offline_eval.replay import Advance, Replayer
 from lastword.recommender.arrays import Mask
 from lastword.recommender.artifacts.models import Model
 from lastword.recommender.artifacts.records import Study
-from lastword.recommender.data.splits import LeaveOneOut
 from lastword.recommender.errors import InputError
 from lastword.recommender.parts import LikeJudge
 
@@ -74,7 +73,7 @@ def auc(scores: np.ndarray, liked: Mask) -> Auc:
 
 def _like_rates(replayer: Replayer, like_above: float) -> tuple[np.ndarray, float]:
     """Each item's in the training events, drawn toward the overall one; and that."""
-    events, size = LeaveOneOut(replayer.dataset).training_events, len(replayer.catalog)
+    events, size = replayer.split.training_events, len(replayer.catalog)
     assert events.ratings is not None
     likes = np.bincount(events.rows, events.ratings > like_above, size)
     counts = np.bincount(events.rows, np.isfinite(events.ratings), size)

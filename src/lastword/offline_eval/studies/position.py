@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from lastword.offline_eval.replay import Advance, Replayer
-from lastword.recommender.arrays import Rows
 from lastword.recommender.artifacts.models import Model
 from lastword.recommender.artifacts.records import Study
 from lastword.recommender.errors import InputError
@@ -62,7 +61,7 @@ def audit_position(
     for query, found, target in _with_target(replayer, pipeline, slots):
         others = np.flatnonzero(found.rows != target)
         place = int(np.argmax(found.rows == target))
-        moved = [_picked(found, np.insert(others, slot, place)) for slot in range(slots)]
+        moved = [found.picked(np.insert(others, slot, place)) for slot in range(slots)]
         decided = pipeline.decider.decide([query] * slots, moved)
         # What the LM leaves out is filled in by retrieval's true order, which no slot sways.
         slates = [pipeline.ladder.settle(replayer.catalog, query, found, d) for d in decided]
@@ -88,8 +87,4 @@ def _with_target(
         retrieved = pipeline.retrieval.retrieve(replayer.catalog, queries)
         for user, query, found in zip(users, queries, retrieved, strict=True):
             if len(found.rows) >= slots and cases.targets[user] in found.rows[:slots]:
-                yield query, _picked(found, np.arange(slots)), int(cases.targets[user])
-
-
-def _picked(found: Candidates, places: Rows) -> Candidates:
-    return Candidates(found.rows[places], found.scores[places], found.evidence[places])
+                yield query, found.picked(np.arange(slots)), int(cases.targets[user])

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from lastword.recommender.data.splits import Protocol
 from lastword.recommender.errors import ArtifactError, InputError
 from lastword.recommender.storage import (
     digest,
@@ -84,10 +85,17 @@ class Model(BaseModel):
 class ModelStore:
     """The models that were trained on one dataset, in any of its versions."""
 
-    def __init__(self, workspace: Workspace, dataset: str) -> None:
+    def __init__(
+        self, workspace: Workspace, dataset: str, protocol: Protocol = "leave-one-out"
+    ) -> None:
         self.workspace = workspace
         self.dataset = dataset
         self._folder = workspace.models(dataset)
+        self._options = f"--data {dataset}"
+        if protocol == "temporal":
+            # Apart, as each protocol trains on the other's targets. No variant has this name.
+            self._folder /= "_temporal"
+            self._options += " --protocol temporal"
 
     def variants(self) -> list[str]:
         return sorted(path.parent.name for path in self._folder.glob("*/newest"))
@@ -101,7 +109,7 @@ class ModelStore:
             raise InputError(
                 f"The default variant is not trained on {self.dataset!r} (trained: "
                 f"{', '.join(trained) or 'none'}). Name a variant, or run "
-                f"`lastword train --data {self.dataset}`."
+                f"`lastword train {self._options}`."
             )
         logger.info("%s is not trained, so the default is %s.", DEFAULT_VARIANT, STAND_IN_VARIANT)
         return STAND_IN_VARIANT
@@ -114,7 +122,7 @@ class ModelStore:
     def get(self, variant: str, model_version: str | None = None) -> Model:
         """That version of the variant, or else the one trained last."""
         home = self._folder / checked_name(variant, "variant")
-        train = f"`lastword train {variant} --data {self.dataset}`"
+        train = f"`lastword train {variant} {self._options}`"
         if not (home / "newest").exists():
             known = ", ".join(self.variants()) or "none"
             raise InputError(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from filelock import FileLock
@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lastword.recommender.artifacts.models import Model, TrainingCost
 from lastword.recommender.data.dataset import open_dataset
-from lastword.recommender.data.splits import SplitName
+from lastword.recommender.data.splits import Protocol, SplitName
 from lastword.recommender.errors import ArtifactError, InputError
 from lastword.recommender.pipeline.values import Seen
 from lastword.recommender.storage import read_document, write_text
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 Ranks = NDArray[np.uint8]
 """For each user, the target's place in the slate from 1, or 0 for a miss.
 
-The users are the first of `LeaveOneOut.cases`, so two records pair on their common prefix.
+The users are the first of `Split.cases`, so two records pair on their common prefix.
 """
 
 
@@ -48,9 +48,13 @@ class Conditions(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     dataset_fingerprint: str
-    protocol: Literal["leave-one-out"] = "leave-one-out"
+    protocol: Protocol = "leave-one-out"
     split: SplitName = "test"
     seen: Seen = "drop"
+
+    @property
+    def usual_protocol(self) -> bool:
+        return self.protocol == "leave-one-out"
 
 
 class Machine(BaseModel):

@@ -1,7 +1,8 @@
-"""Leave-one-out: which events train, and which are targets."""
+"""The protocols: which events train, and which are targets."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -11,9 +12,13 @@ import polars as pl
 from lastword.recommender.arrays import Floats, Rows
 from lastword.recommender.data.catalog import stable_hash
 from lastword.recommender.data.dataset import Dataset
+from lastword.recommender.errors import InputError
 
 SplitName = Literal["test", "valid"]
+Protocol = Literal["leave-one-out", "temporal", "19-negatives"]
+"""The last has leave-one-out's targets, and ranks each among random items."""
 _HELD_OUT = 2
+_TEMPORAL_CUTS = (0.8, 0.9)
 
 
 @dataclass(frozen=True)
@@ -72,12 +77,7 @@ class Cases:
         return Cases(self.user_ids[:count], self.histories[:count], self.targets[:count], ratings)
 
 
-class LeaveOneOut:
-    """A user's last event is the test target, and the one before it the validation target.
-
-    Users with fewer than three events only train.
-    """
-
+class Split(ABC):
     def __init__(self, dataset: Dataset) -> None:
         ids = dataset.catalog.frame["item_id"]
         rows = dataset.events["item_id"].replace_strict(
@@ -90,26 +90,82 @@ class LeaveOneOut:
         ratings = rated.to_numpy() if rated.count() else None
         self.all_events = Sequences(rows.to_numpy(writable=True), offsets, ratings)
 
+    @property
+    @abstractmethod
+    def training_events(self) -> Sequences: ...
+
+    @abstractmethod
+    def _history_lengths(self, split: SplitName) -> Rows:
+        """For each user, how many events precede the target, or 0 if there is none."""
+
+    def cases(self, split: SplitName) -> Cases:
+        events, lengths = self.all_events, self._history_lengths(split)
+        users = sorted(
+            np.flatnonzero(lengths).tolist(),
+            key=lambda user: stable_hash(f"sample:{self.user_ids[user]}"),
+        )
+        ratings = None
+        if events.ratings is not None:
+            ratings = [events.ratings_of(user)[: lengths[user] + 1] for user in users]
+        return Cases(
+            [self.user_ids[user] for user in users],
+            [events[user][: lengths[user]] for user in users],
+            events.rows[(events.offsets[:-1] + lengths)[users]],
+            ratings,
+        )
+
+
+class LeaveOneOut(Split):
+    """A user's last event is the test target, and the one before it the validation target.
+
+    Users with fewer than three events only train.
+    """
+
     @cached_property
     def training_events(self) -> Sequences:
         lengths = self.all_events.lengths
         return self.all_events.without_last(np.where(lengths > _HELD_OUT, _HELD_OUT, 0))
 
-    def cases(self, split: SplitName) -> Cases:
-        target = -1 if split == "test" else -2
-        sequences = [self.all_events[user] for user in self._held_out_users]
-        ratings = None
-        if self.all_events.ratings is not None:
-            end = target + 1 or None
-            ratings = [self.all_events.ratings_of(user)[:end] for user in self._held_out_users]
-        return Cases(
-            [self.user_ids[user] for user in self._held_out_users],
-            [sequence[:target] for sequence in sequences],
-            np.array([sequence[target] for sequence in sequences], np.int64),
-            ratings,
-        )
+    def _history_lengths(self, split: SplitName) -> Rows:
+        lengths = self.all_events.lengths
+        return np.where(lengths > _HELD_OUT, lengths - (1 if split == "test" else 2), 0)
+
+
+class Temporal(Split):
+    """Two moments cut all events into a training, a validation and a test period.
+
+    A target is a user's first event in its period, and needs an earlier one.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        if untimed := dataset.events["timestamp"].null_count():
+            raise InputError(
+                f"--protocol temporal needs a time for every event, and {untimed:,} of "
+                f"{dataset.name!r} have none. Import a log with a `timestamp` column."
+            )
+        # A user's order counts for more than the clock, so no event precedes an earlier one.
+        latest = pl.col("timestamp").cum_max().over("user_id")
+        times = dataset.events.select(latest).to_series().to_numpy()
+        cuts = np.quantile(times, _TEMPORAL_CUTS, method="lower")
+        starts = self.all_events.offsets[:-1]
+        self._trained, self._before_test = (np.add.reduceat(times < cut, starts) for cut in cuts)
+        if not self._trained.any():
+            raise InputError(
+                f"Most events of {dataset.name!r} have one time, so none falls before a cut. "
+                "Use --protocol leave-one-out."
+            )
 
     @cached_property
-    def _held_out_users(self) -> list[int]:
-        users = np.flatnonzero(self.all_events.lengths > _HELD_OUT).tolist()
-        return sorted(users, key=lambda user: stable_hash(f"sample:{self.user_ids[user]}"))
+    def training_events(self) -> Sequences:
+        kept = self.all_events.without_last(self.all_events.lengths - self._trained)
+        return replace(kept, offsets=np.unique(kept.offsets))  # without users who came later
+
+    def _history_lengths(self, split: SplitName) -> Rows:
+        if split == "valid":
+            return np.where(self._before_test > self._trained, self._trained, 0)
+        return np.where(self.all_events.lengths > self._before_test, self._before_test, 0)
+
+
+def split_of(dataset: Dataset, protocol: Protocol) -> Split:
+    return Temporal(dataset) if protocol == "temporal" else LeaveOneOut(dataset)

@@ -1,5 +1,6 @@
-"""A causal, pre-norm transformer over packed windows."""
+"""Pre-norm transformers over packed windows."""
 
+import torch
 from torch import Tensor, nn
 
 from lastword.recommender.networks.dropout import Dropout
@@ -18,11 +19,29 @@ class CausalTransformer(nn.Module):
 
     def forward(self, inputs: Tensor, positions: Tensor) -> Tensor:
         """Takes lanes by slots by width, and gives one state for each slot, lane after lane."""
-        visible = own_window(positions)[:, None]
+        visible = self._visible(positions)[:, None]
         states = self.entry(inputs + self.positions(positions))
         for block in self.blocks:
             states = block(states, visible)
         return self.norm(states).flatten(0, 1)
+
+    def _visible(self, positions: Tensor) -> Tensor:
+        return own_window(positions)
+
+
+class ClozeTransformer(CausalTransformer):
+    """Each slot sees its whole window. An input of zeros is read as the mask token."""
+
+    def __init__(self, settings: TransformerSettings) -> None:
+        super().__init__(settings.model_copy(update={"history": settings.history + 1}))
+        self.mask = nn.Parameter(0.02 * torch.randn(settings.width))
+
+    def forward(self, inputs: Tensor, positions: Tensor) -> Tensor:
+        return super().forward(inputs + self.mask * ~inputs.any(-1, keepdim=True), positions)
+
+    def _visible(self, positions: Tensor) -> Tensor:
+        backward = own_window(positions)
+        return backward | backward.mT
 
 
 class _Block(nn.Module):

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from lastword.recommender.arrays import NO_ROWS, NO_SCORES, Floats, Rows
+from lastword.recommender.arrays import NO_ROWS, NO_SCORES, Floats, Mask, Rows
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.data.filters import ItemFilter
 
@@ -68,6 +68,10 @@ class Candidates:
     @classmethod
     def none(cls) -> "Candidates":
         return cls(NO_ROWS, NO_SCORES, np.empty((0, 0), np.float32))
+
+    def picked(self, places: Rows | Mask) -> "Candidates":
+        """Some of them, or all in another order, for a decider."""
+        return Candidates(self.rows[places], self.scores[places], self.evidence[places])
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""SASRec and GRU4Rec: a network reads the history, and FAISS finds the items nearest its output."""
+"""SASRec, GRU4Rec and BERT4Rec: a network reads the history, and FAISS finds the nearest items."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -14,13 +14,16 @@ from lastword.recommender.networks.gru import Gru
 from lastword.recommender.networks.next_item import NextItemNetwork
 from lastword.recommender.networks.packing import Packed
 from lastword.recommender.networks.settings import NetworkSettings, TransformerSettings
-from lastword.recommender.networks.transformer import CausalTransformer
+from lastword.recommender.networks.transformer import CausalTransformer, ClozeTransformer
 from lastword.recommender.networks.weights import loaded
 from lastword.recommender.parts import Retriever
 from lastword.recommender.pipeline.allowed import Allowed
 from lastword.recommender.retrievers.text import TextSimilarity
 from lastword.recommender.retrievers.vector_index import VectorIndex
 from lastword.recommender.threads import best_device
+
+MASKED = -1
+"""Stands in a window for an item that the network is to name."""
 
 
 class SequentialSettings(NetworkSettings):
@@ -32,10 +35,27 @@ class SequentialSettings(NetworkSettings):
     def reader(self) -> torch.nn.Module:
         raise NotImplementedError
 
+    def window(self, history: Rows) -> Rows:
+        """What the network reads, at whose last slot it names the next item."""
+        return history[-self.history :]
+
 
 class SasRecSettings(SequentialSettings, TransformerSettings):
     def reader(self) -> torch.nn.Module:
         return CausalTransformer(self)
+
+
+class Bert4RecSettings(SequentialSettings, TransformerSettings):
+    masked: float = Field(0.4, gt=0, lt=1)
+    """The share of a training window's items that are hidden."""
+    dropout: float = Field(0.3, ge=0, lt=1)
+    epochs: int = Field(40, ge=1)
+
+    def reader(self) -> torch.nn.Module:
+        return ClozeTransformer(self)
+
+    def window(self, history: Rows) -> Rows:
+        return np.append(super().window(history), MASKED)
 
 
 class Gru4RecSettings(SequentialSettings):
@@ -82,12 +102,14 @@ class Sequential(Retriever):
     @torch.inference_mode()
     def read(self, histories: Sequence[Rows]) -> list[Floats]:
         known = self._index.known
-        windows = [history[known[history]][-self._settings.history :] for history in histories]
+        windows = [history[known[history]] for history in histories]
         readable = [place for place, window in enumerate(windows) if len(window)]
         states = np.zeros((len(windows), self._settings.width), np.float32)
         if readable:
-            packed = Packed.of([windows[place] for place in readable])
-            inputs = torch.from_numpy(self._inputs[packed.items]).to(self._device)
+            packed = Packed.of([self._settings.window(windows[place]) for place in readable])
+            vectors = self._inputs[packed.items]
+            vectors[packed.items == MASKED] = 0
+            inputs = torch.from_numpy(vectors).to(self._device)
             outputs = self._network(inputs, torch.from_numpy(packed.positions).to(self._device))
             states[readable] = outputs.cpu().numpy()[packed.last]
         return list(states)
@@ -118,3 +140,8 @@ class SasRec(Sequential):
 class Gru4Rec(Sequential):
     settings_type = Gru4RecSettings
     features = ("gru4rec",)
+
+
+class Bert4Rec(Sequential):
+    settings_type = Bert4RecSettings
+    features = ("bert4rec",)

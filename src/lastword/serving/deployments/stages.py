@@ -143,8 +143,8 @@ class LmStage(Stage):
                 return [None] * len(jobs)
             queries = [_known(catalog, query) for query, _ in jobs]
             retrieved = [
-                _known_candidates(catalog, candidates) if len(query.history) else Candidates.none()
-                for query, (_, candidates) in zip(queries, jobs, strict=True)
+                found.picked(found.rows < len(catalog)) if len(query.history) else Candidates.none()
+                for query, (_, found) in zip(queries, jobs, strict=True)
             ]
             return decider.decide(queries, retrieved)
 
@@ -154,8 +154,3 @@ class LmStage(Stage):
 def _known(catalog: Catalog, query: Query) -> Query:
     """Without the new items that this replica has yet to take in."""
     return replace(query, history=query.history[query.history < len(catalog)])
-
-
-def _known_candidates(catalog: Catalog, candidates: Candidates) -> Candidates:
-    kept = candidates.rows < len(catalog)
-    return Candidates(candidates.rows[kept], candidates.scores[kept], candidates.evidence[kept])

@@ -39,6 +39,7 @@ TRAINERS = {
     "text": Trainer(text.fit_text, 1),
     "sasrec": Trainer(sequential.fit_sequential, 4),
     "gru4rec": Trainer(sequential.fit_sequential, 3),
+    "bert4rec": Trainer(sequential.fit_sequential, 7),
     "fusion": Trainer(heads.fit_fusion, 1.5),
     "semantic-lm": Trainer(semantic_lm.fit_semantic_lm, 5),
     "soft-llm": Trainer(soft_llm.fit_soft_llm, 12, pretrained.check_model),

@@ -1,4 +1,4 @@
-"""Trains SASRec or GRU4Rec with a sampled softmax at every position."""
+"""Trains a sequential retriever by a sampled softmax: at every position, or at masked ones."""
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from lastword.recommender.data.splits import Cases
 from lastword.recommender.networks.next_item import NextItemNetwork
 from lastword.recommender.networks.packing import Packed
 from lastword.recommender.networks.weights import exported
-from lastword.recommender.retrievers.sequential import SequentialSettings
+from lastword.recommender.retrievers.sequential import MASKED, Bert4RecSettings, SequentialSettings
 from lastword.recommender.threads import best_device
 from lastword.training.descent import descend
 from lastword.training.job import Job
@@ -22,14 +22,13 @@ _ID_DROPOUT = 0.1
 def fit_sequential(job: Job, settings: SequentialSettings) -> PartContent:
     windows = Windows(job.events, settings, job.seed)
     learner = _Learner(job, settings).to(best_device())
-    diagnostics = descend(
-        job,
-        settings,
-        learner,
-        windows.steps,
-        lambda step: learner.loss(*windows.batch(step)),
-        learner.ndcg,
-    )
+
+    def loss_at(step: int) -> Tensor:
+        if isinstance(settings, Bert4RecSettings):
+            return learner.loss(*windows.cloze(step, settings.masked))
+        return learner.loss(*windows.batch(step))
+
+    diagnostics = descend(job, settings, learner, windows.steps, loss_at, learner.ndcg)
     id_vectors = learner.id_vectors.detach().cpu().numpy()
     tensors = exported(learner.network, "network") | {"id_vectors": id_vectors}
     return PartContent(tensors, job.catalog.ids, diagnostics)
@@ -52,12 +51,12 @@ class _Learner(nn.Module):
 
     def loss(self, packed: Packed, targets: np.ndarray) -> Tensor:
         draws = torch.randperm(len(self.trained))[: self.settings.negatives].numpy()
-        groups = [packed.items.ravel(), targets, self.trained[draws]]
+        groups = [packed.items.ravel().clip(min=0), targets, self.trained[draws]]
         rows, places = np.unique(np.concatenate(groups), return_inverse=True)
         inputs, positives, negatives = self._tensor(places).split([len(g) for g in groups])
         vectors = self._item_vectors(self._tensor(rows))
         lanes = vectors.index_select(0, inputs).unflatten(0, packed.items.shape)
-        states = self.network(lanes, self._tensor(packed.positions))
+        states = self._states(lanes, packed)
         states = states.index_select(0, self._tensor(packed.slots)) / self.settings.temperature
         units = nn.functional.normalize(vectors, dim=-1)
         right = (states * units.index_select(0, positives)).sum(-1)
@@ -69,8 +68,8 @@ class _Learner(nn.Module):
         """Over the whole catalog with no cut-off, which is steadier than NDCG@10."""
         device = self.id_vectors.device
         vectors = self._item_vectors(torch.arange(len(self.id_vectors), device=device))
-        packed = Packed.of([history[-self.settings.history :] for history in cases.histories])
-        states = self.network(vectors[self._tensor(packed.items)], self._tensor(packed.positions))
+        packed = Packed.of([self.settings.window(history) for history in cases.histories])
+        states = self._states(vectors[self._tensor(packed.items)], packed)
         units = nn.functional.normalize(vectors, dim=-1)
         step = max(1, 2**21 // len(units))
         ranks = []
@@ -82,6 +81,11 @@ class _Learner(nn.Module):
             scores = states[last] @ units.T
             ranks.append(scores.ge_(scores.gather(1, targets[:, None])).sum(1))
         return float((1 / torch.log2(torch.cat(ranks) + 1)).mean())
+
+    def _states(self, lanes: Tensor, packed: Packed) -> Tensor:
+        if (masked := packed.items == MASKED).any():
+            lanes = lanes * self._tensor(~masked)[..., None]
+        return self.network(lanes, self._tensor(packed.positions))
 
     def _item_vectors(self, rows: Tensor) -> Tensor:
         ids = self.id_vectors.index_select(0, rows)
