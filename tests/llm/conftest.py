@@ -5,13 +5,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from safetensors.torch import load_file, save_file
 
-from lastword.recommender.networks.pretrained import (
-    load_causal,
-    load_config,
-    load_tokenizer,
-    with_first_layers,
-)
 from lastword.recommender.workspace import Workspace
 from tests.llm.small_llm import prompted, trained
 
@@ -20,9 +15,13 @@ from tests.llm.small_llm import prompted, trained
 def short_llm(pretrained, tmp_path_factory):
     """The real model's first two layers, as a user's folder. It answers quickly, and badly."""
     folder = tmp_path_factory.mktemp("models") / "short-llm"
-    config = with_first_layers(load_config(pretrained), 2)
-    load_causal(pretrained, config=config).save_pretrained(folder)
-    load_tokenizer(pretrained).save_pretrained(folder)
+    # Edited, not saved anew, so that a vLLM with an older transformers reads it too.
+    shutil.copytree(pretrained, folder, ignore=shutil.ignore_patterns("*.safetensors"))
+    config = json.loads((folder / "config.json").read_text()) | {"num_hidden_layers": 2}
+    (folder / "config.json").write_text(json.dumps(config))
+    weights = load_file(pretrained / "model.safetensors")
+    kept = {n: t for n, t in weights.items() if "layers" not in n or int(n.split(".")[2]) < 2}
+    save_file(kept, folder / "model.safetensors", {"format": "pt"})
     return folder
 
 

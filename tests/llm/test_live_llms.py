@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lastword import Recommender
+from lastword.serving.host.environment import environment
 from tests.llm.small_llm import prompted, trained
 from tests.serving.fixtures import copy_of, replay
 from tests.serving.live import Server, eventually, ids, is_running
@@ -36,6 +37,16 @@ def test_served_lists_are_the_replayed_ones(live, variant):
         scores = [item["score"] for item in answer["items"]]
         assert scores == pytest.approx([item.score for item in expected.items], abs=0.1)
         assert len(set(ids(answer)) & set(expected.item_ids)) >= 9
+
+
+def test_probes_do_not_keep_a_prompted_llm_busy(live, faulty):
+    faulty.says("A")
+    with environment({"LASTWORD_CHAT_URL": faulty.url}):
+        replay(live.workspace, "remote")
+    live.configure(arms={"remote": 1, "llamarec": 1})
+    live.recommend(user_id=USERS[0], variant="remote")
+    faulty.requests.clear()
+    assert all(live.http.get("/readyz").is_success for _ in range(3)) and not faulty.requests
 
 
 def test_inventions_reach_the_trace_and_the_metrics(live, faulty):

@@ -8,6 +8,7 @@ from lastword.serving.deployments.shelf import ModelKey
 from lastword.serving.gateway.models import Models
 
 _LEAST_SECONDS = 2.0
+_TRUSTED_SECONDS = 30.0  # a prompted LLM's trial is slow, and may be billed
 
 
 class Readiness:
@@ -32,6 +33,9 @@ class Readiness:
         except LastwordError as error:
             return str(error)
         started = time.monotonic()
+        last = served.lm.last_answered if served.lm and served.model.backend else 0.0
+        if last and started - last < _TRUSTED_SECONDS:
+            return None
         deadline = started + max(_LEAST_SECONDS, served.model.deadline_ms / 1000)
         results = await served.run(self._models.trial_query(served), deadline, counted=False)
         # A model that is too busy for the trial, but answers others, is ready.

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+from rich.text import Text
 
 from lastword.recommender.errors import InputError, LastwordError
 from lastword.serving.host import keeper
@@ -96,7 +97,7 @@ def _await_start(url: str, kept: psutil.Process, output: Path) -> None:
             if kept.status() == psutil.STATUS_ZOMBIE:
                 break
             time.sleep(0.1)
-    lines = output.read_text(errors="replace").splitlines()
+    lines = Text.from_ansi(output.read_text(errors="replace")[-20_000:]).plain.splitlines()
     last_words = [line for line in lines if "error" in line.lower()][-1:] or lines[-1:]
     raise LastwordError(
         f"vLLM did not start: {' '.join(last_words)[:300]} See {output}. "
