@@ -108,18 +108,24 @@ def test_a_refit_on_all_events_keeps_what_validation_chose(llm_shop, short_llm):
         assert model.diagnostics[method] == store.for_replay(model).diagnostics[method]
 
 
-def test_ucb_finds_a_planted_better_instruction_and_it_is_served(llm_shop, short_llm, monkeypatch):
+@pytest.mark.parametrize(("reward", "winner"), [(0.6, "The best"), (0.21, "Rank the")])
+def test_ucb_serves_a_rewrite_only_if_it_is_clearly_better(
+    llm_shop, short_llm, monkeypatch, reward, winner
+):
+    start = f"Rank the candidates, to beat {reward}."
     rewrites = iter(["A worse instruction than the first.", "The best instruction of them all."])
 
     def judged(self, entry):
-        entry.rewards.append({"A": 0.1, "R": 0.2, "T": 0.6}[entry.instruction[0]])
+        entry.rewards.append({"A": 0.1, "R": 0.2, "T": reward}[entry.instruction[0]])
 
     monkeypatch.setattr(reflection.Reflection, "_rewritten", lambda self, entry: next(rewrites))
     monkeypatch.setattr(reflection.Reflection, "_try", judged)
-    (model,) = trained(llm_shop, prompted("reflect", short_llm, "ucb", reflections=2, trials=20))
+    recipe = prompted("reflect", short_llm, "ucb", reflections=2, trials=20, instruction=start)
+    (model,) = trained(llm_shop, recipe)
     found = model.diagnostics["reflect"]
-    assert not found["start_won"] and found["pool"][2]["trials"] >= 10
-    assert Loaded(llm_shop, "ucb").pipeline.decider._instruction.startswith("The best")
+    assert found["start_won"] == (reward < 0.3)
+    assert found["pool"][2]["trials"] > found["pool"][1]["trials"]
+    assert Loaded(llm_shop, "ucb").pipeline.decider._instruction.startswith(winner)
 
 
 @pytest.mark.parametrize("variant", PROMPTED)

@@ -46,7 +46,7 @@ class Reflection:
         self._steps = Steps(job)
 
     def run(self) -> dict[str, Any]:
-        """The starting instruction stays in the pool. The best lower bound wins."""
+        """A rewrite wins only if even its lower bound is above the first instruction's mean."""
         settings, pool = self._settings, [Entry(self._settings.instruction)]
         # Rewriting is spread over the first half, which leaves trials for the last rewrite.
         gap = max(1, settings.trials // (2 * settings.reflections))
@@ -61,6 +61,8 @@ class Reflection:
                         pool.append(Entry(text))
                 show((trial + 1) / settings.trials)
         winner = max(pool, key=lambda entry: entry.bound(settings.trials, -1))
+        if winner.bound(settings.trials, -1) <= np.mean(pool[0].rewards):
+            winner = pool[0]
         tried = [
             {"instruction": e.instruction, "trials": len(e.rewards), "ndcg": np.mean(e.rewards)}
             for e in pool
