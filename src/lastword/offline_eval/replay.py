@@ -46,9 +46,10 @@ def padded(slates: Sequence[Rows]) -> Rows:
 
 
 def _use_replay_threads() -> None:
-    from lastword.recommender.threads import use_threads  # loads torch
+    from lastword.recommender.threads import reuse_freed_memory, use_threads  # loads torch
 
     use_threads(_THREADS)
+    reuse_freed_memory()
 
 
 @dataclass
