@@ -12,6 +12,7 @@ from lastword.recommender.llm.beams import beam_search
 from lastword.recommender.llm.constraints import OneOf, Trie
 
 END = 4
+TIED = np.zeros(4)
 sequences = st.lists(st.integers(0, END - 1), max_size=4).map(lambda tokens: (*tokens, END))
 
 
@@ -45,14 +46,14 @@ def test_an_omission_costs_one_rounds_points_and_is_no_veto():
 
 
 def test_stella_with_no_bias_returns_the_llms_pick():
-    beliefs = Beliefs(np.eye(4))
+    beliefs = Beliefs(np.eye(4), np.array([1, 2, 3, 0]))
     beliefs.observe(np.array([3, 1, 0, 2]), [2, 0])
     assert beliefs.chances.tolist() == [1, 0, 0, 0]
-    assert np.argsort(-beliefs.points())[:2].tolist() == [0, 3]
+    assert np.argsort(-beliefs.points()).tolist() == [0, 3, 2, 1]
 
 
 def test_stella_learns_nothing_from_an_llm_that_always_takes_the_first_slot():
-    beliefs = Beliefs(transition_matrix([(truth, 0) for truth in range(4)] * 5, 4))
+    beliefs = Beliefs(transition_matrix([(truth, 0) for truth in range(4)] * 5, 4), TIED)
     for order in ([0, 1, 2, 3], [2, 3, 1, 0]):
         beliefs.observe(np.array(order), [0])
     assert beliefs.chances == pytest.approx([0.25] * 4)
@@ -60,7 +61,9 @@ def test_stella_learns_nothing_from_an_llm_that_always_takes_the_first_slot():
 
 
 def test_stella_sees_through_an_llm_that_picks_the_slot_before_the_right_one():
-    beliefs = Beliefs(transition_matrix([(truth, (truth - 1) % 4) for truth in range(4)] * 5, 4))
+    beliefs = Beliefs(
+        transition_matrix([(truth, (truth - 1) % 4) for truth in range(4)] * 5, 4), TIED
+    )
     for order in ([0, 1, 2, 3], [2, 3, 1, 0]):
         beliefs.observe(np.array(order), [(order.index(2) - 1) % 4])
     assert beliefs.points().argmax() == 2

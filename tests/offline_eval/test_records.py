@@ -61,7 +61,7 @@ def test_a_sample_is_a_prefix_and_keeps_the_larger_record(shop, models, records)
 
 
 def test_ablations_that_rerun_the_lm_stop_at_their_cap(shop, monkeypatch):
-    monkeypatch.setattr("lastword.offline_eval.replay._LM_ABLATION_USERS", 10)
+    monkeypatch.setattr("lastword.offline_eval.tally._LM_ABLATION_USERS", 10)
     record = replayed(shop, ModelStore(shop, "shop").get("semantic-lm"), sample=40)
     users = {name: len(decode_ranks(text)) for name, text in record.ablation_ranks.items()}
     assert users == {"retrieval-order": 40, "lm-alone": 10, "blank-history": 10}

@@ -15,11 +15,13 @@ _VLLM = ("--llm-url", "http://127.0.0.1:8001")
 def commands_for(dataset: str, results: Sequence[Study], recipes: set[str]) -> list[str]:
     """Variants that were run with the same options share a command."""
     steps: dict[tuple[str, ...], list[str]] = {}
-    for record in (result for result in results if isinstance(result, Record)):
-        name = record.variant
+    seeds = {result.variant: result.seed for result in results if isinstance(result, Record)}
+    for result in results:
+        name = result.variant
         recipe = f"results/recipes/{name}.yaml" if name in recipes else name
-        temporal = ("--protocol", "temporal") * (record.conditions.protocol == "temporal")
-        steps.setdefault(("train", "--seed", str(record.seed), *temporal), []).append(recipe)
+        temporal = ("--protocol", "temporal") * (result.conditions.protocol == "temporal")
+        seed = ("--seed", str(seeds[name])) if name in seeds else ()
+        steps.setdefault(("train", *seed, *temporal), []).append(recipe)
     for result in results:
         if isinstance(result, ServedResult):
             steps.setdefault(("serve",), []).append(f"--variant={result.variant}")

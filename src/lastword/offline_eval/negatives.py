@@ -19,7 +19,9 @@ def among_negatives(catalog: Catalog, user_id: str, history: Rows, target: int) 
     return random.permutation(np.append(drawn, target))
 
 
-def in_order_of(listed: Rows, found: Candidates) -> Candidates:
+def in_order_of(listed: Rows | None, found: Candidates) -> Candidates:
     """So that an LLM that copies its list doesn't get the retriever's credit."""
+    if listed is None:
+        return found
     places = {row: place for place, row in enumerate(listed.tolist())}
     return found.picked(np.argsort([places[row] for row in found.rows.tolist()]).astype(int))

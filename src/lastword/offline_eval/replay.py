@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,9 +12,10 @@ from lastword.offline_eval import metrics
 from lastword.offline_eval.lm_use import lm_use
 from lastword.offline_eval.machine import this_machine
 from lastword.offline_eval.metrics import CUTOFF
-from lastword.offline_eval.negatives import among_negatives, in_order_of
+from lastword.offline_eval.negatives import among_negatives
+from lastword.offline_eval.tally import RETRIEVAL_ORDER, Tally
 from lastword.recommender import arrays
-from lastword.recommender.arrays import NO_SCORES, Rows
+from lastword.recommender.arrays import Rows
 from lastword.recommender.artifacts.loader import ModelLoader
 from lastword.recommender.artifacts.models import Model
 from lastword.recommender.artifacts.records import Conditions, Latency, Record, encode_ranks
@@ -25,14 +25,11 @@ from lastword.recommender.errors import InputError
 from lastword.recommender.llm.backends import Backends
 from lastword.recommender.llm.cache import AnswerCache
 from lastword.recommender.pipeline.pipeline import Pipeline
-from lastword.recommender.pipeline.values import Ablation, Query, Ranking, Seen, Slate
+from lastword.recommender.pipeline.values import Query, Seen, Slate
 from lastword.recommender.workspace import Workspace
 
-RETRIEVAL_ORDER = "retrieval-order"
-"""The ablation that leaves the decider out."""
 _THREADS = 1  # as in a serving replica, so that the latency is a replica's
 _LARGEST_BATCH = 256
-_LM_ABLATION_USERS = 10_000  # each such ablation runs the LM once more
 _LATENCY_QUERIES = 200
 _LEAST_LATENCY_QUERIES = 50
 _LATENCY_SECONDS = 5.0
@@ -50,25 +47,6 @@ def _use_replay_threads() -> None:
 
     use_threads(_THREADS)
     reuse_freed_memory()
-
-
-@dataclass
-class _Tally:
-    slates: list[Slate] = field(default_factory=list)
-    retrieved_target: list[bool] = field(default_factory=list)
-    ablated: dict[str, list[Rows]] = field(default_factory=dict)
-    asked: int = 0
-    retrieval_seconds: float = 0.0
-    deciding_seconds: float = 0.0
-    cached_seconds: float = 0.0
-
-    @property
-    def users_per_second(self) -> float | None:
-        """As if every user's answer had been made now."""
-        if not self.asked:
-            return None
-        deciding = (self.deciding_seconds + self.cached_seconds) / self.asked
-        return 1 / (self.retrieval_seconds / len(self.slates) + deciding)
 
 
 class Replayer:
@@ -114,11 +92,11 @@ class Replayer:
         latency, timed = self._latency(pipeline, seconds / 10)
         # Slow loading must not leave a record of a single user.
         end = max(started + seconds, time.perf_counter() + seconds / 2)
-        tally, size = _Tally(), 1
+        tally, size = Tally(pipeline, self.catalog, self._cache, self._skip_misses), 1
         while (done := len(tally.slates)) < len(self.cases) and size > 0:
             users = range(done, min(done + size, len(self.cases)))
             began, cached = time.perf_counter(), tally.cached_seconds
-            self._replay_batch(pipeline, users, tally)
+            tally.add(self.queries(users), self.cases.targets[users])
             advance(len(users))
             now = time.perf_counter()
             # Batches grow from one user, so that a slow decider can't overrun the time. Cached
@@ -126,7 +104,7 @@ class Replayer:
             cost = now - began + tally.cached_seconds - cached
             affordable = (end - now) / cost * len(users)
             size = int(min(4 * size, _LARGEST_BATCH, affordable))
-        return self._record(model, pipeline, tally, latency, timed, time.perf_counter() - started)
+        return self._record(model, tally, latency, timed, time.perf_counter() - started)
 
     def slates(self, model: Model, users: Sequence[int], k: int = CUTOFF) -> list[Slate]:
         """What the model gives these users, with nothing measured."""
@@ -181,69 +159,15 @@ class Replayer:
                     break
         return metrics.latency_of(times), slates
 
-    def _skips_misses(self, pipeline: Pipeline) -> bool:
-        return self._skip_misses and pipeline.decider is not None and not pipeline.decider.generates
-
-    def _replay_batch(self, pipeline: Pipeline, users: range, tally: _Tally) -> None:
-        queries, targets = self.queries(users), self.cases.targets[users]
-        began = time.perf_counter()
-        retrieved = pipeline.retrieval.retrieve(self.catalog, queries)
-        tally.retrieval_seconds += time.perf_counter() - began
-        # No order of a full list can hit a target that is not in it.
-        asked = [
-            place
-            for place, found in enumerate(retrieved)
-            if not self._skips_misses(pipeline)
-            or len(found.rows) < CUTOFF
-            or targets[place] in found.rows
-        ]
-
-        shown = [
-            found if query.candidates is None else in_order_of(query.candidates, found)
-            for query, found in zip(queries, retrieved, strict=True)
-        ]
-
-        def finish(places: list[int], count: int, ablation: Ablation | None = None) -> list[Slate]:
-            decided: dict[int, Ranking | None] = {}
-            if pipeline.decider is not None:
-                chosen = [queries[p] for p in places], [shown[p] for p in places]
-                decided = dict(zip(places, pipeline.decider.decide(*chosen, ablation), strict=True))
-            settle = pipeline.ladder.settle
-            return [
-                settle(self.catalog, queries[p], retrieved[p], decided.get(p)) for p in range(count)
-            ]
-
-        began, saved = time.perf_counter(), self._cache.saved_seconds
-        slates = finish(asked, len(users))
-        tally.deciding_seconds += time.perf_counter() - began
-        tally.cached_seconds += self._cache.saved_seconds - saved
-        tally.asked += len(asked)
-        tally.slates += [replace(s, rows=s.rows.copy(), scores=NO_SCORES) for s in slates]
-        for target, query, candidates in zip(targets, queries, retrieved, strict=True):
-            found = candidates.rows
-            if not len(found):  # popular items stand in for the candidates
-                deeper = replace(query, k=pipeline.retrieval.depth)
-                found = pipeline.ladder.settle(self.catalog, deeper, candidates).rows
-            tally.retrieved_target.append(target in found)
-        if pipeline.decider is not None:
-            count = min(max(_LM_ABLATION_USERS - users.start, 0), len(users))
-            weakened = {RETRIEVAL_ORDER: finish([], len(users))} | {
-                name: finish([place for place in asked if place < count], count, name)
-                for name in pipeline.decider.ablations
-            }
-            for name, others in weakened.items():
-                tally.ablated.setdefault(name, []).extend(slate.rows.copy() for slate in others)
-
     def _record(
         self,
         model: Model,
-        pipeline: Pipeline,
-        tally: _Tally,
+        tally: Tally,
         latency: Latency,
         timed: list[Slate],
         seconds: float,
     ) -> tuple[Record, Rows]:
-        decider, skipped = pipeline.decider, self._skips_misses(pipeline)
+        decider, skipped = tally.decider, tally.skips_misses
         slates = padded([slate.rows for slate in tally.slates])
         ablated = {name: padded(rows) for name, rows in tally.ablated.items()}
         targets = self.cases.targets[: len(slates)]

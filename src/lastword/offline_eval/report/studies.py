@@ -22,8 +22,8 @@ def position_section(audits: Sequence[PositionAudit]) -> Section:
         ]
         for audit in audits
     ]
-    headings = ["Variant", "Finding", "Users", "Slots", "Mean rank", "In the first slot"]
-    headings += ["In the last", "Spread", "By chance", "Deviation"]
+    headings = ["Variant", "Finding", "Users", "Slots", "Mean rank", "First slot"]
+    headings += ["Last slot", "Spread", "By chance", "Deviation"]
     note = (
         "Spread is the gap in mean rank between the worst slot and the best. With no liking for "
         "any slot, it stays within the chance figure 95% of the time. Deviation is the standard "
@@ -48,7 +48,7 @@ def _conclusion(audit: PositionAudit) -> str:
         return "The order has no effect"
     if audit.spread > audit.chance_spread:
         return "Some slots are favoured"
-    return "The order matters, but no slot stands out"
+    return "No slot stands out"
 
 
 def like_section(results: Sequence[LikeResult]) -> Section:

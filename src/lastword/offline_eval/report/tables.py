@@ -6,8 +6,8 @@ from typing import Literal
 
 from lastword.offline_eval.comparisons import Result, ablations, compare, labels
 from lastword.offline_eval.metrics import Difference
-from lastword.offline_eval.replay import RETRIEVAL_ORDER
 from lastword.offline_eval.served import ServedResult
+from lastword.offline_eval.tally import RETRIEVAL_ORDER
 from lastword.recommender.artifacts.records import Latency, LmUse, Machine, Record
 
 HEADINGS = {

@@ -110,7 +110,7 @@ class LlmRank(Prompted[LlmRankSettings]):
             shuffler = np.random.default_rng(stable_hash("\n".join(recent)))
         # The matrix holds for one list length. A shorter list is bootstrapped.
         if self._transitions is not None and len(shown) == len(self._transitions):
-            beliefs = Beliefs(self._transitions)
+            beliefs = Beliefs(self._transitions, candidates.scores[: len(shown)])
         return _Hearing(query.history, candidates, shown, shuffler, beliefs)
 
 

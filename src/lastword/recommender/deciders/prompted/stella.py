@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import entropy
 
-from lastword.recommender.arrays import Rows
+from lastword.recommender.arrays import Floats, Rows
 from lastword.recommender.deciders.prompted.label_lists import borda
 
 _SETTLED = 0.01  # nats
@@ -23,7 +23,9 @@ def transition_matrix(probes: Sequence[tuple[int, int]], slots: int) -> np.ndarr
 class Beliefs:
     """For each candidate, the chance that it is the right one."""
 
-    def __init__(self, transitions: np.ndarray) -> None:
+    def __init__(self, transitions: np.ndarray, retrieved: Floats) -> None:
+        """Retrieval's scores break ties. The candidates' order must not, or its bias is back."""
+        self._retrieved = retrieved
         self.chances = np.full(len(transitions), 1 / len(transitions))
         self._transitions = transitions
         self._rounds: list[tuple[float, list[int]]] = []
@@ -35,7 +37,7 @@ class Beliefs:
         self.chances[order] *= self._transitions[:, named[0]]
         self.chances /= self.chances.sum()
         said = borda([order[list(named)].tolist()], len(order))
-        ranking = np.lexsort((-said, -self.chances.round(12)))
+        ranking = np.lexsort((-self._retrieved, -said, -self.chances.round(12)))
         self._rounds.append((float(entropy(self.chances)), ranking.tolist()))
 
     @property
