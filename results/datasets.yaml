@@ -60,7 +60,13 @@ datasets:
       A subset from 2019 on, with titles (McAuley Lab; Hou et al. 2024): 15,017 users, 9,483 items
       and 128,207 events in its 5-core. No published figure applies to it. soft-llm-random is soft-llm
       on random weights, trained from results/recipes/soft-llm-random.yaml. It does as well, so the
-      pretraining earns nothing here. Training times were taken while the other core was busy.
+      pretraining earns nothing here. The prompted variants run SmolLM2-135M-Instruct in
+      bfloat16, and results/recipes has those with a suffix. None beats sasrec. llmrank and reflect
+      mostly copy the list, and none of reflect's rewrites beat its first instruction. llamarec and llara,
+      tuned on 800 examples, stay at chance. Validation chose bigrec's largest prior weight, so it is
+      nearly sasrec; "the LM alone" is bigrec with no prior. Variants with fewer users are best read
+      in the paired comparisons. Latency was taken on an idle machine, but training times, and the
+      prompted variants' throughput and replay times, while other work shared the cores.
   beauty:
     title: Amazon'14 Beauty
     import_command: lastword data import beauty --interactions amazon14-beauty/interactions.csv.gz --items amazon14-beauty/items.jsonl.gz

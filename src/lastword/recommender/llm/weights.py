@@ -15,7 +15,7 @@ Precision = Literal["auto", "float32"]
 
 
 def number_type(precision: Precision) -> torch.dtype:
-    """16 bits are about three times as quick where the processor has them, and slow elsewhere."""
+    """16 bits are much quicker where the processor has them, and slow elsewhere."""
     if best_device().type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
