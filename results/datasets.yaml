@@ -65,8 +65,9 @@ datasets:
       mostly copy the list, and none of reflect's rewrites beat its first instruction. llamarec and llara,
       tuned on 800 examples, stay at chance. Validation chose bigrec's largest prior weight, so it is
       nearly sasrec; "the LM alone" is bigrec with no prior. Variants with fewer users are best read
-      in the paired comparisons. Latency was taken on an idle machine, but training times, and the
-      prompted variants' throughput and replay times, while other work shared the cores.
+      in the paired comparisons. Leave-one-out latency was taken on an idle machine. The other
+      protocols' latency, training times, and the prompted variants' throughput and replay times were
+      taken while other work shared the cores.
   beauty:
     title: Amazon'14 Beauty
     import_command: lastword data import beauty --interactions amazon14-beauty/interactions.csv.gz --items amazon14-beauty/items.jsonl.gz

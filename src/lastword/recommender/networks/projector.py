@@ -24,4 +24,7 @@ class Projector(nn.Module):
     def tokens(self, vectors: Floats) -> list[Tensor]:
         """Unit vectors are scaled to entries of about one, as the layers expect."""
         inputs = torch.tensor(vectors, device=self.entry.weight.device) * vectors.shape[1] ** 0.5
-        return list(self.exit(nn.functional.gelu(self.entry(inputs))))
+        hidden = self.entry(inputs)
+        # GELU, spelled out: torch's own rounds otherwise in a replica than in replay, and an LLM
+        # in 16 bits magnifies that.
+        return list(self.exit(hidden * torch.special.ndtr(hidden)))
