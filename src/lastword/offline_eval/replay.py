@@ -126,11 +126,11 @@ class Replayer:
             for user in users
         ]
 
-    def study_of(self, model: Model, users: int) -> dict[str, Any]:
+    def study_of(self, variant: str, model_version: str, users: int) -> dict[str, Any]:
         """The fields that every `Study` has."""
         return {
-            "variant": model.variant,
-            "model_version": model.model_version,
+            "variant": variant,
+            "model_version": model_version,
             "dataset": self.dataset.name,
             "conditions": self.conditions,
             "created": datetime.now(UTC),
@@ -189,7 +189,7 @@ class Replayer:
             changed = float((firsts != ablated[RETRIEVAL_ORDER][: len(sample), 0]).mean())
             use = lm_use(sample, decider.backend)
         record = Record(
-            **self.study_of(model, len(slates)),
+            **self.study_of(model.variant, model.model_version, len(slates)),
             recipe_hash=model.recipe_hash,
             seed=model.seed,
             trained_on=model.dataset_fingerprint,

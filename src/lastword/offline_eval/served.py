@@ -5,13 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import numpy as np
 from pydantic import BaseModel
 
 from lastword.offline_eval import metrics
-from lastword.offline_eval.machine import this_machine
 from lastword.offline_eval.metrics import CUTOFF
 from lastword.offline_eval.replay import Advance, Replayer, padded
 from lastword.recommender.arrays import Rows
@@ -90,12 +88,7 @@ def replay_served(
     means["coverage"] = metrics.coverage(slates, int(catalog.visible.sum()))
     model = _local_model(store, variant, version)
     result = ServedResult(
-        variant=variant,
-        model_version=version,
-        dataset=replayer.dataset.name,
-        conditions=replayer.conditions,
-        created=datetime.now(UTC),
-        users=len(cases),
+        **replayer.study_of(variant, version, len(cases)),
         metrics=means,
         intervals=intervals,
         connections=connections,
@@ -104,7 +97,6 @@ def replay_served(
         asked_again=sum(repeats),
         agreement=_agreement(replayer, model, slates) if model else None,
         saw_targets=bool(model and model.split_twin),
-        machine=this_machine(),
         ranks=encode_ranks(ranks),
     )
     return result, slates

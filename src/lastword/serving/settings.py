@@ -1,12 +1,12 @@
 """What the user asks of a server, and what its replicas are told."""
 
 import ipaddress
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lastword.recommender.data.dataset import Dataset, DatasetManifest
 from lastword.recommender.errors import InputError
+from lastword.recommender.keys import key_in
 from lastword.recommender.llm.backends import Servers
 from lastword.recommender.workspace import Workspace
 
@@ -30,20 +30,13 @@ class Keys:
 
     @classmethod
     def from_environment(cls, host: str) -> "Keys":
-        keys = cls(_key("LASTWORD_API_KEY"), _key("LASTWORD_ADMIN_KEY"))
+        keys = cls(key_in("LASTWORD_API_KEY"), key_in("LASTWORD_ADMIN_KEY"))
         if not is_loopback(host) and not (keys.api and keys.admin):
             raise InputError(
                 f"Other machines can reach the host {host!r}, so it needs keys. "
                 "Set both LASTWORD_API_KEY and LASTWORD_ADMIN_KEY, or use --host 127.0.0.1."
             )
         return keys
-
-
-def _key(variable: str) -> str | None:
-    key = os.environ.get(variable, "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} travels in an HTTP header. Use printable ASCII only.")
-    return key or None
 
 
 def is_loopback(host: str) -> bool:

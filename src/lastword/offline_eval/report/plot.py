@@ -28,14 +28,18 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Plot:
-    points: list[Point]
+class Axes:
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     left: int = _LEFT
     right: int = _RIGHT
     top: int = _TOP
     bottom: int = _BOTTOM
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plot(Axes):
+    points: list[Point]
 
 
 def plot_of(results: Sequence[Result]) -> Plot:
@@ -66,9 +70,9 @@ def plot_of(results: Sequence[Result]) -> Plot:
     marks = (1, 2, 5) if last - first <= 3 else (1,)
     ticks = [mark * 10.0**power for power in range(first, last) for mark in marks] + [10.0**last]
     return Plot(
-        points,
         [(x_of(ms), f"{ms:,g}") for ms in ticks],
         [(y_of(count * step), f"{count * step:g}") for count in range(steps + 1)],
+        points=points,
     )
 
 

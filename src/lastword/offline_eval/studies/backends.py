@@ -42,7 +42,7 @@ def compare_backends(replayer: Replayer, model: Model, advance: Advance) -> Back
         advance(1)
     gaps = [_gaps(*pair) for pair in pairs]
     return BackendAgreement(
-        **replayer.study_of(model, len(pairs)),
+        **replayer.study_of(model.variant, model.model_version, len(pairs)),
         same_first=_share([np.array_equal(a.rows[:1], b.rows[:1]) for a, b in pairs]),
         same_list=_share([np.array_equal(a.rows, b.rows) for a, b in pairs]),
         same_items=_share([np.isin(a.rows, b.rows).mean() for a, b in pairs]),

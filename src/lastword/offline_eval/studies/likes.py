@@ -50,7 +50,7 @@ def replay_likes(replayer: Replayer, model: Model, advance: Advance) -> LikeResu
     by_item, overall = _like_rates(replayer, judge.like_above)
     by_user = [(own.sum() + _PRIOR_RATINGS * overall) / (len(own) + _PRIOR_RATINGS) for own in past]
     return LikeResult(
-        **replayer.study_of(model, len(users)),
+        **replayer.study_of(model.variant, model.model_version, len(users)),
         like_above=judge.like_above,
         liked=float(liked.mean()),
         auc=auc(np.concatenate(chances), liked),

@@ -74,7 +74,9 @@ def audit_position(
             f"No held-out target is among {model.variant}'s first {slots} candidates. "
             "Raise --slots, or use a larger dataset."
         )
-    return PositionAudit(**replayer.study_of(model, len(ranks)), ranks=ranks)
+    return PositionAudit(
+        **replayer.study_of(model.variant, model.model_version, len(ranks)), ranks=ranks
+    )
 
 
 def _with_target(

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from lastword.recommender.arrays import NO_ROWS, Floats, best_first
+from lastword.recommender.arrays import NO_ROWS, Floats
 from lastword.recommender.artifacts.part_files import StoredPart
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.networks.head import Head, HeadSettings, head_inputs
@@ -37,6 +37,5 @@ class Blend(Decider):
                 scores = lm_scores[:, 0]
             else:
                 scores = self._heads[query.seen](blend_inputs(query, candidates, lm_scores))
-            order = best_first(scores)
-            rankings.append(Ranking(candidates.rows[order], scores[order], tokens))
+            rankings.append(Ranking.by_score(candidates.rows, scores, tokens))
         return rankings

@@ -57,12 +57,10 @@ class ChatModel(LanguageModel):
         return fanned_out(partial(self._answer, max_tokens, one_line), prompts, _AT_ONCE)
 
     def _answer(self, max_tokens: int, one_line: bool, prompt: Prompt) -> Answer:
-        try:
+        with self._endpoint.reading():
             body = self._completion(prompt, max_tokens)
             text = (body["choices"][0]["message"]["content"] or "").strip()
             tokens = int((body.get("usage") or {}).get("total_tokens") or self.meter.length(prompt))
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise self._endpoint.unreadable() from error
         return Answer([text.partition("\n")[0].strip() if one_line else text], [], tokens)
 
     def _completion(self, prompt: Prompt, max_tokens: int) -> Any:

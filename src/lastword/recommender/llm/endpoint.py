@@ -4,12 +4,15 @@ import math
 import os
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import httpx
 
 from lastword.recommender.errors import InputError
+from lastword.recommender.keys import key_in
 from lastword.recommender.llm.interface import LmUnavailable
 from lastword.recommender.llm.patience import seconds_left
 
@@ -45,9 +48,7 @@ class Address:
         text = os.environ.get(f"{prefix}_URL", "").strip()
         if not text:
             return None
-        key = os.environ.get(f"{prefix}_KEY", "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise InputError(f"{prefix}_KEY travels in an HTTP header. Use printable ASCII only.")
+        key = key_in(f"{prefix}_KEY") or ""
         return cls(_checked_url(text, prefix), f"{prefix}_KEY", key, _timeout())
 
 
@@ -136,10 +137,15 @@ class Endpoint:
             f"or raise {_TIMEOUT_VARIABLE} if it is slow."
         )
 
-    def unreadable(self) -> LmUnavailable:
-        return LmUnavailable(
-            f"The server at {self.url} gave an answer of an unknown form. Check the URL."
-        )
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Around code that takes an answer apart."""
+        try:
+            yield
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise LmUnavailable(
+                f"The server at {self.url} gave an answer of an unknown form. Check the URL."
+            ) from error
 
     def _accepted(self, response: httpx.Response) -> httpx.Response:
         if response.is_success:

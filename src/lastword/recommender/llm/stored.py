@@ -58,7 +58,6 @@ class Pretrained(Weights):
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         super().__init__(stored, catalog, needs)
-        self.name = stored.settings(PretrainedSettings).model
         self.folder = stored.folder / MODEL_FOLDER
 
     @cached_property

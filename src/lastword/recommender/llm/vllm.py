@@ -3,7 +3,7 @@
 import base64
 import io
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -124,7 +124,8 @@ class VllmModel(TokenModel):
                 raise
             self._load_adapter()  # a server forgets them when it restarts
             response = self._endpoint.call("completions", request)
-        return self._parsed(lambda: _completion_of(response.json()["choices"][0]["logprobs"]))
+        with self._endpoint.reading():
+            return _completion_of(response.json()["choices"][0]["logprobs"])
 
     def _carried(self, prompt: Encoded) -> dict[str, Any]:
         if not any(segment.soft for segment in prompt):
@@ -136,7 +137,8 @@ class VllmModel(TokenModel):
     def _models(self) -> dict[str, str]:
         """Each served name, and what it was loaded from."""
         response = self._endpoint.call("models")
-        return self._parsed(lambda: {m["id"]: m.get("root") or "" for m in response.json()["data"]})
+        with self._endpoint.reading():
+            return {m["id"]: m.get("root") or "" for m in response.json()["data"]}
 
     def _served_name(self, model: str) -> str:
         served = self._models()
@@ -170,12 +172,6 @@ class VllmModel(TokenModel):
                 f"The vLLM at {self._endpoint.url} takes no soft tokens. Start it with "
                 "--enable-prompt-embeds, or set `backend: transformers`."
             ) from refusal
-
-    def _parsed(self, read: Callable[[], Any]) -> Any:
-        try:
-            return read()
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise self._endpoint.unreadable() from error
 
 
 def _favouring(tokens: np.ndarray) -> dict[str, Any]:

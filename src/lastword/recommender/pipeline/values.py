@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from lastword.recommender.arrays import NO_ROWS, NO_SCORES, Floats, Mask, Rows
+from lastword.recommender.arrays import NO_ROWS, NO_SCORES, Floats, Mask, Rows, best_first
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.data.filters import ItemFilter
 
@@ -82,6 +83,12 @@ class Ranking:
     scores: Floats
     tokens: int = 0
     """LM tokens read and written."""
+
+    @classmethod
+    def by_score(cls, rows: Rows, scores: ArrayLike, tokens: int) -> "Ranking":
+        values = np.asarray(scores, np.float32)
+        order = best_first(values)
+        return cls(rows[order], values[order], tokens)
 
 
 @dataclass(frozen=True, slots=True)

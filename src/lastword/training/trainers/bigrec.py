@@ -10,9 +10,9 @@ from lastword.recommender.deciders.prompted.bigrec import (
     TitleVectorSettings,
     grounded_scores,
     short_titles,
-    title_hashes,
 )
 from lastword.recommender.deciders.prompted.wording import Wording
+from lastword.recommender.retrievers.text import text_hashes
 from lastword.training.job import Job
 from lastword.training.progress import progress_bar
 
@@ -30,7 +30,7 @@ def fit_title_vectors(job: Job, settings: TitleVectorSettings) -> PartContent:
         for start in range(0, len(titles), _TITLES_AT_ONCE):
             vectors.append(embedder.embed(titles[start : start + _TITLES_AT_ONCE]))
             show(start / len(titles))
-    tensors = {"vectors": np.concatenate(vectors), "hashes": title_hashes(titles)}
+    tensors = {"vectors": np.concatenate(vectors), "hashes": text_hashes(titles)}
     return PartContent(tensors, job.catalog.ids)
 
 

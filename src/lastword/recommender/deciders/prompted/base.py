@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-import numpy as np
 from pydantic import Field
 
-from lastword.recommender.arrays import Rows, best_first
 from lastword.recommender.artifacts.part_files import StoredPart
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.deciders.prompted.wording import LETTERS, PromptSettings, Wording
@@ -14,7 +12,6 @@ from lastword.recommender.llm.backends import Choice
 from lastword.recommender.llm.interface import Ability, LanguageModel
 from lastword.recommender.llm.weights import Precision
 from lastword.recommender.parts import Decider, Settings
-from lastword.recommender.pipeline.values import Ranking
 
 
 class TuningSettings(PromptSettings):
@@ -76,9 +73,3 @@ def connect(settings: RunSettings, needs: Mapping[str, Any]) -> LanguageModel:
         needs.get("adapter"),
         settings.precision,
     )
-
-
-def ranked(rows: Rows, scores: Any, tokens: int) -> Ranking:
-    values = np.asarray(scores, np.float32)
-    order = best_first(values)
-    return Ranking(rows[order], values[order], tokens)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from lastword.recommender.arrays import NO_ROWS, Floats, Rows, best_first, grown
 from lastword.recommender.artifacts.part_files import StoredPart
-from lastword.recommender.data.catalog import Catalog, stable_hash
+from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.deciders.prompted.base import Prompted, RunSettings
 from lastword.recommender.deciders.prompted.genrec import SPARE_TOKENS, TitleTuning, title_prompt
 from lastword.recommender.deciders.prompted.wording import PromptSettings, Wording
@@ -19,6 +19,7 @@ from lastword.recommender.llm.weights import Precision
 from lastword.recommender.parts import Part, Retriever
 from lastword.recommender.pipeline.allowed import Allowed
 from lastword.recommender.pipeline.values import Ablation, Candidates, Query, Ranking
+from lastword.recommender.retrievers.text import text_hashes
 
 
 class TitleVectorSettings(PretrainedSettings):
@@ -42,10 +43,6 @@ def short_titles(catalog: Catalog, embedder: LocalModel, tokens: int) -> list[st
     return Wording(catalog, embedder.meter, settings).titles(range(len(catalog)))
 
 
-def title_hashes(titles: Sequence[str]) -> Rows:
-    return np.array([stable_hash(title) for title in titles], np.int64)
-
-
 class TitleVectors(Part):
     """Each title as the base model reads it. This stays on transformers, whatever generates."""
 
@@ -64,7 +61,7 @@ class TitleVectors(Part):
 
     def follow(self, catalog: Catalog) -> None:
         titles = short_titles(catalog, self._embedder, self._settings.title_tokens)
-        hashes = title_hashes(titles)
+        hashes = text_hashes(titles)
         changed = np.flatnonzero(hashes != grown(self._hashes, len(catalog)))
         if len(changed):
             vectors = grown(self._vectors, len(catalog))

@@ -13,7 +13,6 @@ from lastword.recommender.deciders.prompted.base import (
     RunSettings,
     ShortlistSettings,
     TuningSettings,
-    ranked,
 )
 from lastword.recommender.deciders.prompted.wording import LETTERS, SoftTokens, Wording
 from lastword.recommender.llm.interface import Ability, Prompt
@@ -81,7 +80,10 @@ class LlamaRec(Prompted[Any]):
             for query, rows in zip(queries, shown, strict=True)
         ]
         answers = self.lm.score_continuations(prompts, [LABELS[: len(rows)] for rows in shown])
-        return [ranked(rows, a.scores, a.tokens) for rows, a in zip(shown, answers, strict=True)]
+        return [
+            Ranking.by_score(rows, a.scores, a.tokens)
+            for rows, a in zip(shown, answers, strict=True)
+        ]
 
 
 class Llara(LlamaRec):

@@ -15,7 +15,6 @@ from lastword.recommender.deciders.prompted.base import (
     Prompted,
     RunSettings,
     TuningSettings,
-    ranked,
 )
 from lastword.recommender.deciders.prompted.wording import Wording
 from lastword.recommender.llm.interface import Ability, Piece, Prompt
@@ -125,7 +124,9 @@ class TallRec(Prompted[TallRecSettings], LikeJudge):
         shown = [candidates.rows[: self.settings.shortlist] for candidates in retrieved]
         histories = [query.history for query in queries]
         judged = self._judged(histories, [np.ones(len(h), bool) for h in histories], shown)
-        return [ranked(rows, *verdict) for rows, verdict in zip(shown, judged, strict=True)]
+        return [
+            Ranking.by_score(rows, *verdict) for rows, verdict in zip(shown, judged, strict=True)
+        ]
 
     def like_chances(self, histories: Sequence[Rows], liked: Sequence[Mask], items: Rows) -> Floats:
         judged = self._judged(histories, liked, list(items[:, None]))
