@@ -19,25 +19,8 @@ datasets:
       keep seen items: compare them with the --seen keep table only. No input marks an item as seen,
       but the heads of fusion and semantic-lm can learn from their evidence to rank such items low,
       which the published methods may not do.
+    benchmark: Industrial_and_Scientific
     published:
-      - method: SASRec
-        source: &benchmark '"Augment or Not?", arXiv 2505.23053, Table 2'
-        metrics: {hit@5: .0152, ndcg@5: .0087, hit@10: .0255, ndcg@10: .0120}
-      - method: GRU4Rec
-        source: *benchmark
-        metrics: {hit@5: .0171, ndcg@5: .0118, hit@10: .0256, ndcg@10: .0145}
-      - method: P5
-        source: *benchmark
-        metrics: {hit@5: .0139, ndcg@5: .0093, hit@10: .0211, ndcg@10: .0116}
-      - method: BIGRec
-        source: *benchmark
-        metrics: {hit@5: .0160, ndcg@5: .0107, hit@10: .0280, ndcg@10: .0144}
-      - method: TIGER
-        source: *benchmark
-        metrics: {hit@5: .0241, ndcg@5: .0158, hit@10: .0385, ndcg@10: .0204}
-      - method: LETTER-TIGER
-        source: *benchmark
-        metrics: {hit@5: .0256, ndcg@5: .0165, hit@10: .0396, ndcg@10: .0210}
       - method: GRU4Rec in RecBole
         source: &later MTGRec, arXiv 2504.04400, Table 2
         metrics: {hit@10: .0338, ndcg@10: .0173}

@@ -3,15 +3,27 @@
 from functools import partial
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from lastword.cli.common import AsJson, Data, Home, LlmUrl, Save, print_json, workspace_at
+from lastword.cli.common import (
+    AsJson,
+    Data,
+    Home,
+    LlmUrl,
+    ProfileOption,
+    Save,
+    Seed,
+    console,
+    print_json,
+    workspace_at,
+)
 
 commands = typer.Typer()
-group = typer.Typer(help="Measure a server or a back end on this machine.", no_args_is_help=True)
+group = typer.Typer(
+    help="Measure accuracy, decoding, a back end or a server.", no_args_is_help=True
+)
 commands.add_typer(group, name="bench")
 
 _REPLICAS = 2
@@ -29,12 +41,12 @@ def changes(
     """Time how soon catalog and config changes show, on a throwaway server with two gateways."""
     from lastword.cli.bench_changes import change_seconds
     from lastword.cli.serve import running_server
+    from lastword.cli.study_runs import side_workspace
     from lastword.offline_eval.machine import this_machine
     from lastword.recommender.artifacts.models import ModelStore
     from lastword.recommender.data.dataset import open_dataset
     from lastword.recommender.errors import InputError
     from lastword.recommender.recipes import variant_name
-    from lastword.recommender.workspace import Workspace
 
     workspace, names = workspace_at(home), (variant_name(variant), variant_name(other))
     catalog, store = open_dataset(workspace, data).catalog, ModelStore(workspace, data)
@@ -48,13 +60,11 @@ def changes(
         raise InputError(f"No item of {data!r} has text. Import the dataset with --items FILE.")
 
     # It shares the data and models, but not the live state or the logs.
-    with TemporaryDirectory() as folder:
-        for shared in ("datasets", "models", "parts"):
-            Path(folder, shared).symlink_to(workspace.root / shared)
-        with running_server(
-            Workspace(Path(folder)), data, names, port=0, gateway_replicas=_REPLICAS
-        ) as server:
-            seconds = change_seconds(server.url, names, described[:rounds])
+    with (
+        side_workspace(workspace, "datasets", "models", "parts") as side,
+        running_server(side, data, names, port=0, gateway_replicas=_REPLICAS) as server,
+    ):
+        seconds = change_seconds(server.url, names, described[:rounds])
     figures = {
         change: {"median_ms": round(1000 * median(times)), "max_ms": round(1000 * max(times))}
         for change, times in seconds.items()
@@ -92,3 +102,100 @@ def backends(
     run_study(
         replayer, variants, users, study, backends_section, report=None, save=save, as_json=as_json
     )
+
+
+@group.command()
+def decoding(
+    variants: Annotated[list[str], typer.Argument(metavar="VARIANT...", help="Such as tiger.")],
+    data: Data,
+    sample: Annotated[int, typer.Option(metavar="N", min=1, help="How many users.")] = 256,
+    save: Save = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Time the beam search against transformers' `generate`, and compare their lists."""
+    from lastword.cli.study_runs import run_study
+    from lastword.offline_eval.replay import Replayer
+    from lastword.offline_eval.report.studies import decoding_section
+    from lastword.offline_eval.studies.decoding import compare_decoding
+    from lastword.recommender.data.dataset import open_dataset
+
+    workspace = workspace_at(home)
+    replayer = Replayer(workspace, open_dataset(workspace, data), seen="keep", sample=sample)
+    study, users = partial(compare_decoding, replayer), len(replayer.cases)
+    run_study(
+        replayer, variants, users, study, decoding_section, report=None, save=save, as_json=as_json
+    )
+
+
+@group.command()
+def quality(
+    variants: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[VARIANT]...", help="Default: the study's ten, and three more."),
+    ] = None,
+    *,
+    data: Data,
+    seen: Annotated[
+        Literal["keep", "drop"], typer.Option(help="The published figures keep seen items.")
+    ] = "keep",
+    protocol: Annotated[
+        Literal["leave-one-out", "temporal", "19-negatives"], typer.Option()
+    ] = "leave-one-out",
+    sample: Annotated[int | None, typer.Option(metavar="N", min=1, help="Users.")] = None,
+    seed: Seed = 0,
+    profile: ProfileOption = "cpu",
+    minutes: Annotated[
+        float | None, typer.Option(min=0.01, help="A cap on each row's training.")
+    ] = None,
+    replay_minutes: Annotated[
+        float, typer.Option(min=0.01, help="A row that needs longer is scored on a sample.")
+    ] = 20,
+    save: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Merge the records here, and add to them.", file_okay=False
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="For the three reports. Default: in the workspace.", file_okay=False
+        ),
+    ] = None,
+    only_report: Annotated[
+        bool, typer.Option("--only-report", help="Train and replay nothing.")
+    ] = False,
+    llm_url: LlmUrl = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rebuild the benchmark's table: train and replay what is missing. Run it again to resume."""
+    from lastword.cli.bench_quality import QualityJob
+    from lastword.offline_eval.outputs import writable_folder
+    from lastword.offline_eval.replay import Replayer
+    from lastword.offline_eval.report.terminal import print_section
+    from lastword.recommender.data.erasure import without_erased
+    from lastword.recommender.errors import LastwordError
+
+    workspace = workspace_at(home)
+    dataset = without_erased(workspace, data)
+    folder = writable_folder(output or workspace.benchmarks(data))
+    records = save or workspace.benchmarks(data)
+    job = QualityJob(
+        Replayer(workspace, dataset, "test", seen, sample, skip_misses=True, protocol=protocol),
+        records if only_report else writable_folder(records),
+        profile,
+        seed,
+        minutes,
+        replay_minutes,
+        measures=not only_report,
+    )
+    rows = job.rows(variants or [])
+    chapter = job.write(rows, folder)
+    if as_json:
+        print_json(job.replayer.conditions.model_dump() | {"rows": [row.flat() for row in rows]})
+    for section in [] if as_json else chapter.sections:
+        print_section(console(), data, section)
+    if job.failed:
+        raise LastwordError("Some rows failed, as their notes say. Mend that, and run this again.")

@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -18,6 +18,10 @@ Home = Annotated[
 ]
 Data = Annotated[str, typer.Option("--data", help="The dataset's name.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+ProfileOption = Annotated[
+    Literal["cpu", "gpu"], typer.Option(help="gpu has larger networks and longer schedules.")
+]
 Report = Annotated[
     Path | None,
     typer.Option(metavar="FILE.html", help="Write a self-contained page.", dir_okay=False),

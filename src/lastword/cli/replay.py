@@ -41,7 +41,9 @@ def replay(
     variants: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="VARIANT", help="Names or recipe files. NAME@VERSION picks a version."
+            metavar="VARIANT",
+            help="Names or recipe files. NAME@VERSION picks a version, and DATA:NAME a model "
+            "of another dataset.",
         ),
     ] = None,
     *,

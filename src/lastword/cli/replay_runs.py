@@ -1,6 +1,7 @@
 """The work of `lastword replay`: joins the models, the client, progress and the output files."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
@@ -21,12 +22,14 @@ from lastword.recommender.artifacts.models import Model, ModelStore
 from lastword.recommender.artifacts.records import RecordStore
 from lastword.recommender.data.dataset import open_dataset
 from lastword.recommender.data.splits import Protocol, SplitName
+from lastword.recommender.errors import InputError
 from lastword.recommender.pipeline.values import Seen
 from lastword.recommender.recipes import variant_name
 from lastword.recommender.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+_STRANGER = re.compile(r"([\w.-]+):([\w.@-]+)(?<!\.yaml)(?<!\.yml)")
 _DEADLINE_MS = 300_000
 _LONGEST_HISTORY = 10_000  # that a server takes
 
@@ -46,7 +49,10 @@ class ReplayJob:
         dataset = open_dataset(workspace, dataset_name)
         self._models = ModelStore(workspace, dataset_name, protocol)
         arguments = arguments or [self._models.default_variant()]
-        self._wanted = list(dict.fromkeys(map(variant_and_version, arguments)))
+        named = [_STRANGER.fullmatch(argument) for argument in arguments]
+        own = [argument for argument, match in zip(arguments, named, strict=True) if not match]
+        self._wanted = list(dict.fromkeys(map(variant_and_version, own)))
+        self._strangers = [_stranger(workspace, *m.groups(), dataset_name) for m in named if m]
         self._replayer = Replayer(workspace, dataset, split, seen, sample, skip_misses, protocol)
         self.results: list[Result] = []
         self._records = RecordStore(workspace, dataset_name)
@@ -84,12 +90,13 @@ class ReplayJob:
         return section
 
     def _here(self) -> Iterator[tuple[Result, Rows]]:
-        models = [self._replayable(*wanted) for wanted in self._wanted]
+        models = [self._replayable(*wanted) for wanted in self._wanted] + self._strangers
         for model in {(model.variant, model.model_version): model for model in models}.values():
             with self._progress(model.variant) as advance:
                 record, slates = self._replayer.run(model, advance)
             # Only the usual protocol's records let a model take traffic.
-            if record.conditions.usual_protocol and not self._records.save(record):
+            usual = record.conditions.usual_protocol and not record.trained_in
+            if usual and not self._records.save(record):
                 log.info("The workspace keeps its record of %s on more users.", model.variant)
             yield record, slates
 
@@ -106,6 +113,8 @@ class ReplayJob:
         return self._models.for_replay(model)
 
     def _served(self, url: str, connections: int) -> Iterator[tuple[Result, Rows]]:
+        if self._strangers:
+            raise InputError("A server has only its own dataset's variants. Leave out --url.")
         with Client(url) as client:
             for variant, version in self._wanted:
                 ask = partial(self._ask, client, variant, version)
@@ -131,6 +140,14 @@ class ReplayJob:
         users = len(self._replayer.cases)
         log.info("Replaying %s on %s users.", variant, f"{users:,}")
         return users_bar(variant, users)
+
+
+def _stranger(workspace: Workspace, home: str, argument: str, dataset: str) -> Model:
+    """A model of another dataset, under a name that says so."""
+    if home == dataset:
+        raise InputError(f"{home}: names the replayed dataset itself. Write just {argument}.")
+    model = ModelStore(workspace, home).get(*variant_and_version(argument))
+    return model.model_copy(update={"variant": f"{model.variant}-from-{home}"})
 
 
 def variant_and_version(argument: str) -> tuple[str, str | None]:

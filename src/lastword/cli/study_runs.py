@@ -1,9 +1,10 @@
 """The work that the commands for studies share: models, progress, files and output."""
 
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from lastword.cli.common import console, print_json
@@ -17,9 +18,20 @@ from lastword.offline_eval.report.terminal import print_section
 from lastword.offline_eval.results import save_result
 from lastword.recommender.artifacts.models import Model, ModelStore
 from lastword.recommender.artifacts.records import Study
+from lastword.recommender.workspace import Workspace
 
 log = logging.getLogger(__name__)
 Found = TypeVar("Found", bound=Study)
+
+
+@contextmanager
+def side_workspace(workspace: Workspace, *shared: str) -> Iterator[Workspace]:
+    """A throwaway one, with these folders in common."""
+    with TemporaryDirectory() as folder:
+        for name in shared:
+            (workspace.root / name).mkdir(exist_ok=True)
+            Path(folder, name).symlink_to(workspace.root / name)
+        yield Workspace(Path(folder))
 
 
 def run_study(
@@ -36,10 +48,27 @@ def run_study(
     name = replayer.dataset.name
     store = ModelStore(replayer.workspace, name)
     wanted = dict.fromkeys(map(variant_and_version, variants or [store.default_variant()]))
-    models, results = [store.for_replay(store.get(*key)) for key in wanted], []
+    models = [store.for_replay(store.get(*key)) for key in wanted]
+    return run_models(
+        name, lambda: models, users, study, section_of, report=report, save=save, as_json=as_json
+    )
+
+
+def run_models(
+    name: str,
+    models: Callable[[], Sequence[Model]],
+    users: int,
+    study: Callable[[Model, Advance], Found],
+    section_of: Callable[[Sequence[Found]], Section],
+    *,
+    report: Path | None,
+    save: Path | None,
+    as_json: bool,
+) -> list[Found]:
+    results = []
     # Opened first, so that a bad path costs no run.
     with output_file(report) if report else nullcontext() as html:
-        for model in models:
+        for model in models():
             log.info("Running %s on %s users.", model.variant, f"{users:,}")
             with users_bar(model.variant, users) as advance:
                 results.append(study(model, advance))

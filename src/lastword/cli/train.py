@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from lastword.cli.common import AsJson, Data, Home, LlmUrl, console, print_json, workspace_at
+from lastword.cli.common import (
+    AsJson,
+    Data,
+    Home,
+    LlmUrl,
+    ProfileOption,
+    Seed,
+    console,
+    print_json,
+    workspace_at,
+)
 
 if TYPE_CHECKING:
     from lastword.recommender.artifacts.models import Model
@@ -22,13 +32,11 @@ def train(
     ] = None,
     *,
     data: Data,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    seed: Seed = 0,
     minutes: Annotated[
         float | None, typer.Option(min=0.01, help="A cap on the whole command's time.")
     ] = None,
-    profile: Annotated[
-        Literal["cpu", "gpu"], typer.Option(help="gpu has larger networks and longer schedules.")
-    ] = "cpu",
+    profile: ProfileOption = "cpu",
     all_events: Annotated[
         bool, typer.Option("--all-events", help="Also refit on the held-out events, to serve.")
     ] = False,
@@ -42,7 +50,7 @@ def train(
     """Train variants. Run it again to resume; parts that are already trained are reused."""
     from lastword.recommender.data.erasure import without_erased
     from lastword.recommender.errors import InputError
-    from lastword.recommender.recipes import load_recipe
+    from lastword.recommender.recipes import load_recipes
 
     if all_events and protocol == "temporal":
         raise InputError("A temporal model is for replay only. Leave out --all-events.")
@@ -52,9 +60,7 @@ def train(
         from lastword.training.default import variant_to_train
 
         variants = [variant_to_train(dataset.catalog, profile)]
-    recipes = [load_recipe(argument, profile) for argument in dict.fromkeys(variants)]
-    if len({recipe.name for recipe in recipes}) < len(recipes):
-        raise InputError("Two of the recipes have the same name. Give one another `name`.")
+    recipes = load_recipes(variants, profile)
 
     from lastword.recommender.threads import best_device
     from lastword.training.train import train as train_recipes

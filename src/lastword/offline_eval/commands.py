@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from lastword.offline_eval.served import ServedResult
 from lastword.offline_eval.studies.backends import BackendAgreement
+from lastword.offline_eval.studies.cold_start import ColdStartAudit
+from lastword.offline_eval.studies.decoding import DecodingResult
 from lastword.offline_eval.studies.likes import LikeResult
 from lastword.offline_eval.studies.position import PositionAudit
 from lastword.recommender.artifacts.records import Record, Study
@@ -16,22 +18,36 @@ def commands_for(dataset: str, results: Sequence[Study], recipes: set[str]) -> l
     """Variants that were run with the same options share a command."""
     steps: dict[tuple[str, ...], list[str]] = {}
     seeds = {result.variant: result.seed for result in results if isinstance(result, Record)}
+
+    def recipe(name: str) -> str:
+        return f"results/recipes/{name}.yaml" if name in recipes else name
+
     for result in results:
-        name = result.variant
-        recipe = f"results/recipes/{name}.yaml" if name in recipes else name
+        if isinstance(result, ColdStartAudit):  # it trains for itself
+            continue
+        name, home = _origin(result)
         temporal = ("--protocol", "temporal") * (result.conditions.protocol == "temporal")
         seed = ("--seed", str(seeds[name])) if name in seeds else ()
-        steps.setdefault(("train", *seed, *temporal), []).append(recipe)
+        steps.setdefault(("train", home, *seed, *temporal), []).append(recipe(name))
     for result in results:
         if isinstance(result, ServedResult):
-            steps.setdefault(("serve",), []).append(f"--variant={result.variant}")
-        step = (*_step(result), "--save", f"results/{dataset}")
-        steps.setdefault(step, []).append(result.variant)
+            steps.setdefault(("serve", dataset), []).append(f"--variant={result.variant}")
+        (verb, *options), (name, home) = _step(result), _origin(result)
+        name = recipe(name) if isinstance(result, ColdStartAudit) else name
+        step = (verb, dataset, *options, "--save", f"results/{dataset}")
+        steps.setdefault(step, []).append(name if home == dataset else f"{home}:{name}")
     return [
-        shlex.join(["lastword", *verb.split(), *sorted(set(variants)), "--data", dataset, *options])
+        shlex.join(["lastword", *verb.split(), *sorted(set(variants)), "--data", data, *options])
         + ("  # leave it running" if verb == "serve" else "")
-        for (verb, *options), variants in steps.items()
+        for (verb, data, *options), variants in steps.items()
     ]
+
+
+def _origin(result: Study) -> tuple[str, str]:
+    """The variant, and the dataset that it was trained on."""
+    if isinstance(result, Record) and result.trained_in:
+        return result.variant.removesuffix(f"-from-{result.trained_in}"), result.trained_in
+    return result.variant, result.dataset
 
 
 def _step(result: Study) -> list[str]:
@@ -42,6 +58,10 @@ def _step(result: Study) -> list[str]:
     if isinstance(result, BackendAgreement):
         return ["bench backends", *sample, *_VLLM]
     split = [] if result.conditions.split == "test" else ["--split", result.conditions.split]
+    if isinstance(result, DecodingResult):
+        return ["bench decoding", *sample]
+    if isinstance(result, ColdStartAudit):
+        return ["audit cold-start", *split, "--share", f"{result.share:g}", *sample]
     if isinstance(result, LikeResult):
         return ["replay", "--task", "like", *split, *sample]
     step = ["replay", "--seen", result.conditions.seen, *split]

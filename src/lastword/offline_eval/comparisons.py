@@ -75,7 +75,13 @@ def caveats(results: Sequence[Result]) -> list[str]:
         )
     for label, result in zip(labels(results), results, strict=True):
         if isinstance(result, Record):
-            if result.trained_on != result.conditions.dataset_fingerprint:
+            found += [f"{label}: {note}." for note in result.notes]
+            if result.trained_in:
+                found.append(
+                    f"{label} was trained on {result.trained_in!r}, and fitted to nothing of "
+                    f"{result.dataset!r}."
+                )
+            elif result.trained_on != result.conditions.dataset_fingerprint:
                 found.append(
                     f"{label} was trained on another version of {result.dataset!r}, so it may "
                     "lack new items, or have seen events that are now held out. Train it again "

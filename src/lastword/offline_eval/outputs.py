@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TextIO
 
 from lastword.offline_eval.replay import Replayer
@@ -25,6 +26,18 @@ def output_file(path: Path) -> Iterator[TextIO]:
                 f"{path} can't be written ({error.strerror}). Name a file in a writable folder."
             ) from error
         yield file
+
+
+def writable_folder(path: Path) -> Path:
+    """Tried at once, so that a bad path costs no long run."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=path).close()
+    except OSError as error:
+        raise InputError(
+            f"{path} can't be written ({error.strerror}). Name another folder."
+        ) from error
+    return path
 
 
 def prediction_lines(replayer: Replayer, variant: str, slates: Rows) -> Iterator[str]:

@@ -118,6 +118,9 @@ class Replayer:
         _use_replay_threads()
         return self._loader.pipeline(model)
 
+    def unload(self) -> None:
+        self._loader.keep_only([])
+
     def queries(self, users: Sequence[int], k: int = CUTOFF) -> list[Query]:
         return [
             Query(
@@ -193,6 +196,7 @@ class Replayer:
             recipe_hash=model.recipe_hash,
             seed=model.seed,
             trained_on=model.dataset_fingerprint,
+            trained_in=None if model.dataset == self.dataset.name else model.dataset,
             held_out_users=self.held_out_users,
             candidates=model.recipe["candidates"],
             metrics=means,

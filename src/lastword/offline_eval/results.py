@@ -8,13 +8,23 @@ from typing import Any, get_args
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from lastword.offline_eval.benchmark.published import SOURCE, as_in_the_papers, figures_of
 from lastword.offline_eval.commands import commands_for
 from lastword.offline_eval.comparisons import Result
+from lastword.offline_eval.report.protocols import protocol_sections
 from lastword.offline_eval.report.sections import Chapter, Section, section_of
-from lastword.offline_eval.report.studies import backends_section, like_section, position_section
+from lastword.offline_eval.report.studies import (
+    backends_section,
+    cold_start_section,
+    decoding_section,
+    like_section,
+    position_section,
+)
 from lastword.offline_eval.report.tables import HEADINGS, Cell, Table, served_table, share
 from lastword.offline_eval.served import ServedResult
 from lastword.offline_eval.studies.backends import BackendAgreement
+from lastword.offline_eval.studies.cold_start import ColdStartAudit
+from lastword.offline_eval.studies.decoding import DecodingResult
 from lastword.offline_eval.studies.likes import LikeResult
 from lastword.offline_eval.studies.position import PositionAudit
 from lastword.recommender.artifacts.records import (
@@ -34,11 +44,15 @@ _KINDS: dict[type[Study], str] = {
     LikeResult: "like",
     PositionAudit: "position",
     BackendAgreement: "backends",
+    DecodingResult: "decoding",
+    ColdStartAudit: "cold-start",
 }
 _STUDY_SECTIONS: dict[type[Study], Callable[[Any], Section]] = {
     LikeResult: like_section,
     PositionAudit: position_section,
     BackendAgreement: backends_section,
+    DecodingResult: decoding_section,
+    ColdStartAudit: cold_start_section,
 }
 
 
@@ -58,6 +72,8 @@ class DatasetNotes(_Strict):
     title: str
     import_command: str = ""
     note: str = ""
+    benchmark: str | None = None
+    """The Amazon'23 category whose figures in the benchmark study apply."""
     published: list[Published] = []
 
 
@@ -123,7 +139,10 @@ def _chapter(name: str, notes: DatasetNotes, found: list[Study], recipes: set[st
     groups: dict[Conditions, list[Result]] = {}
     for result in sorted(results, key=_place):
         groups.setdefault(result.conditions, []).append(result)
-    sections = [_section(group, notes.published) for group in groups.values()]
+    studied = figures_of(notes.benchmark).items()
+    published = [Published(method=name, source=SOURCE, metrics=own) for name, own in studied]
+    sections = [_section(group, published + notes.published) for group in groups.values()]
+    sections += protocol_sections([result for result in results if isinstance(result, Record)])
     for kind, section in _STUDY_SECTIONS.items():
         for split in get_args(SplitName):
             if studies := [s for s in found if isinstance(s, kind) and s.conditions.split == split]:
@@ -146,12 +165,7 @@ def _section(results: list[Result], published: list[Published]) -> Section:
     distinct = {(record.variant, record.model_version): record for record in records}
     ordered = sorted(distinct.values(), key=lambda record: record.metrics["ndcg@10"])
     section = section_of(ordered, _BASELINES)
-    conditions = records[0].conditions
-    if (
-        published
-        and conditions.usual_protocol
-        and (conditions.split, conditions.seen) == ("test", "keep")
-    ):
+    if published and as_in_the_papers(records[0].conditions):
         section.tables.insert(1, _published_table(published))
     if served:
         section.tables.append(served_table(served))

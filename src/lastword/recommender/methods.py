@@ -31,6 +31,17 @@ PART_TYPES = {
     "genrec": "deciders.prompted.genrec:GenRec",
     "title-vectors": "deciders.prompted.bigrec:TitleVectors",
     "bigrec": "deciders.prompted.bigrec:BigRec",
+    "id-search": "deciders.generative.writer:IdSearch",
+    "rq-vae": "deciders.generative.codes:ItemCodes",
+    "letter-codes": "deciders.generative.codes:LetterCodes",
+    "tiger": "deciders.generative.tiger:Tiger",
+    "letter": "deciders.generative.tiger:Letter",
+    "liger": "deciders.generative.liger:Liger",
+    "p5": "deciders.generative.p5:P5",
+    "p5-cid": "deciders.generative.p5:P5Cid",
+    "pod": "deciders.generative.p5:Pod",
+    "rationales": "deciders.generative.p5:Rationales",
+    "rdrec": "deciders.generative.p5:RdRec",
 }
 
 

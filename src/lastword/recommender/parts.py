@@ -78,7 +78,7 @@ class Merger(Part):
 class Decider(Part):
     generates: ClassVar[bool] = False
     """Whether it picks from the whole catalog, and so needs no candidates."""
-    ablations: ClassVar[tuple[Ablation, ...]] = ()
+    ablations: tuple[Ablation, ...] = ()
     """Those that it knows. One whose LM decides alone has none."""
     backend: str | None = None
     """Where its pretrained LLM runs, if the recipe can choose."""
@@ -94,7 +94,7 @@ class Decider(Part):
         asked = [
             place
             for place, (query, candidates) in enumerate(zip(queries, retrieved, strict=True))
-            if len(query.history if self.generates else candidates.rows)
+            if (self.can_read(query.history) if self.generates else len(candidates.rows))
         ]
         if asked:
             rankings = self.rank(
@@ -103,6 +103,10 @@ class Decider(Part):
             for place, ranking in zip(asked, rankings, strict=True):
                 decided[place] = ranking
         return decided
+
+    def can_read(self, history: Rows) -> bool:
+        """Whether a decider that generates has anything to go on."""
+        return len(history) > 0
 
     @abstractmethod
     def rank(

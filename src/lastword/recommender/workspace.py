@@ -41,6 +41,9 @@ class Workspace:
     def records(self, dataset: str) -> Path:
         return self._per_dataset("records", dataset)
 
+    def benchmarks(self, dataset: str) -> Path:
+        return self._per_dataset("benchmarks", dataset)
+
     def logs(self, dataset: str) -> Path:
         """Served traffic, drained to Parquet."""
         return self._per_dataset("logs", dataset)

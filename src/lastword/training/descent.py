@@ -21,6 +21,7 @@ CHECKPOINT_SECONDS = 15.0
 _PATIENCE = 3
 _VALIDATION_USERS = 5000
 _WARM_UP = 0.1
+_LEAST_SIZE = 0.01
 
 LossAt = Callable[[int], torch.Tensor | Iterator[torch.Tensor]]
 """A step's loss, or its terms one at a time if the whole batch would not fit in memory."""
@@ -43,14 +44,15 @@ def descend(
     validate: Callable[[Cases], float],
     clip: float | None = None,
     checks: int = 10,
+    relative: bool = False,
 ) -> dict[str, Any]:
     """Leaves the weights that validated best in `network`, and returns diagnostics.
 
     A refit on all events has nothing to validate on, so it stops where its twin did best.
+    With `relative`, each tensor's steps are in proportion to its size at the start.
     """
-    optimizer = torch.optim.AdamW(
-        network.parameters(), betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
-    )
+    groups = _parameter_groups(network, settings.weight_decay, relative)
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
     run = Run(network, optimizer)
     if run.restore(job.checkpoint):
         logger.info("%s: resuming at step %d of %d", job.name, run.position.step, steps)
@@ -81,10 +83,23 @@ def descend(
     return {"steps": at.step, "validation": at.best_score, "best_progress": at.best_progress}
 
 
+def _parameter_groups(
+    network: torch.nn.Module, decay: float, relative: bool
+) -> list[dict[str, Any]]:
+    if not relative:
+        return [{"params": network.parameters(), "size": 1.0, "weight_decay": decay}]
+    return [
+        {"params": [tensor], "size": size, "weight_decay": decay / size}
+        for tensor in network.parameters()
+        for size in [max(float(tensor.detach().square().mean().sqrt()), _LEAST_SIZE)]
+    ]
+
+
 def _step(job: Job, run: Run, loss_at: LossAt, rate: float, clip: float | None) -> None:
     torch.manual_seed(stable_hash(f"{job.seed}:{run.position.step}"))
     run.network.train()
-    run.optimizer.param_groups[0]["lr"] = rate
+    for group in run.optimizer.param_groups:
+        group["lr"] = rate * group["size"]
     run.optimizer.zero_grad()
     losses = loss_at(run.position.step)
     for loss in [losses] if isinstance(losses, torch.Tensor) else losses:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from lastword.recommender.arrays import Rows
 from lastword.recommender.artifacts.part_files import StoredPart
@@ -61,6 +62,8 @@ class Job:
     seed: int
     checkpoint: Path
     clock: Clock
+    reviews: pl.Series = field(default_factory=pl.Series)
+    """Beside `events.rows`, and null where an event has none."""
 
     @property
     def item_counts(self) -> Rows:

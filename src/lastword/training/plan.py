@@ -7,6 +7,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from lastword.recommender.data.catalog import Catalog
+from lastword.recommender.data.dataset import Dataset
+from lastword.recommender.deciders.generative.writer import IdWriter, SearchSettings
 from lastword.recommender.deciders.prompted.base import Prompted
 from lastword.recommender.errors import InputError, describe_invalid
 from lastword.recommender.llm.backends import refuse_lacking
@@ -79,15 +81,20 @@ class ModelPlan:
         """The recipe as it applies to this catalog, with every default written out."""
         merger = self.retrieval.merger
         decider = self.decider and self.decider.needs.get("lm", self.decider)
+        searching = self.decider and self.decider.method == "id-search" and self.decider.settings
         return self.recipe.model_dump(exclude={"name", "description"}) | {
             "retrievers": [plan.spec() for plan in self.retrieval.retrievers],
             "merger": merger.spec() if merger else None,
-            "decider": decider.spec() if decider else None,
+            "decider": decider.spec() | (searching or {}) if decider else None,
         }
 
 
-def plan_model(recipe: Recipe, catalog: Catalog) -> ModelPlan:
-    planner = _Planner(recipe, catalog)
+def plan_for(recipe: Recipe, dataset: Dataset) -> ModelPlan:
+    return plan_model(recipe, dataset.catalog, dataset.events["review"].count() > 0)
+
+
+def plan_model(recipe: Recipe, catalog: Catalog, has_reviews: bool = True) -> ModelPlan:
+    planner = _Planner(recipe, catalog, has_reviews)
     retrievers = planner.retrievers()
     retrieval = RetrievalPlan(retrievers, None, recipe.candidates)
     if recipe.merger:
@@ -98,8 +105,9 @@ def plan_model(recipe: Recipe, catalog: Catalog) -> ModelPlan:
 
 
 class _Planner:
-    def __init__(self, recipe: Recipe, catalog: Catalog) -> None:
+    def __init__(self, recipe: Recipe, catalog: Catalog, has_reviews: bool) -> None:
         self._recipe = recipe
+        self._has_reviews = has_reviews
         self._has_text = catalog.has_text
         self._has_titles = catalog.has_titles
 
@@ -113,8 +121,10 @@ class _Planner:
         return plans
 
     def decider(self, spec: PartSpec, retrieval: RetrievalPlan) -> PartPlan:
-        lm = self.part(spec, (Scorer, Prompted))
+        lm = self.part(spec, (Scorer, Prompted, IdWriter))
         kind = part_type(lm.method)
+        if issubclass(kind, IdWriter):
+            return self._searching(lm, retrieval)
         if not retrieval.retrievers and not (issubclass(kind, Decider) and kind.generates):
             raise self._refusal(f"has no candidates for {lm.method}. Add `retrievers: [sasrec]`")
         if issubclass(kind, Prompted):
@@ -137,16 +147,30 @@ class _Planner:
             )
         settings: Any = decider.checked_settings()
         refuse_lacking(settings.backend, settings.abilities())
+        return self._with_needs(decider.method, settings, retrieval)
 
-        def planned(method: str) -> PartPlan:
-            if method == "sasrec":
-                return self._collaborative(retrieval)
-            kind = part_type(method)
-            own = {name: decider.settings[name] for name in kind.settings_type.model_fields}
-            needed = kind.builds_on(settings)
-            return PartPlan(method, own, {role: planned(name) for role, name in needed.items()})
+    def _searching(self, writer: PartPlan, retrieval: RetrievalPlan) -> PartPlan:
+        # With no review for its teacher to read, RDRec is POD, and shares its training.
+        method = "pod" if writer.method == "rdrec" and not self._has_reviews else writer.method
+        lm = self._with_needs(method, writer.checked_settings(), retrieval)
+        search = {name: lm.settings.pop(name) for name in SearchSettings.model_fields}
+        return PartPlan("id-search", search, {"lm": lm})
 
-        return planned(decider.method)
+    def _with_needs(self, method: str, settings: Any, retrieval: RetrievalPlan) -> PartPlan:
+        """Each part takes those of the decider's `settings` that it knows."""
+        if method == "item-vectors" and self._has_text:
+            return self._text()
+        if method in ("sasrec", "item-vectors"):
+            return self._collaborative(retrieval)
+        if method == "teacher":
+            return PartPlan("pretrained", {"model": settings.teacher})
+        kind = part_type(method)
+        needed = kind.builds_on(settings).items()
+        return PartPlan(
+            method,
+            settings.model_dump(include=set(kind.settings_type.model_fields)),
+            {role: self._with_needs(name, settings, retrieval) for role, name in needed},
+        )
 
     def _collaborative(self, retrieval: RetrievalPlan) -> PartPlan:
         sources = [p for p in retrieval.retrievers if issubclass(part_type(p.method), Sequential)]

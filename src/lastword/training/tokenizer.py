@@ -17,9 +17,9 @@ def learn_semantic_ids(
 ) -> SemanticIds:
     """Gives every item an id. Among items with the same codes, counters follow `order`."""
     sample = vectors[vectors.any(axis=1)]
-    codes = max(1, min(settings.codes, len(sample) // _ITEMS_PER_CODE))
+    codes = code_count(settings.codes, len(sample))
     seeds = np.random.default_rng(seed).integers(2**31 - 1, size=settings.views).tolist()
-    codebooks = np.stack([_codebooks(sample, settings.levels, codes, s) for s in seeds])
+    codebooks = np.stack([kmeans_codebooks(sample, settings.levels, codes, s) for s in seeds])
     empty = np.empty((0, settings.views, settings.levels + 1), np.int64)
     return SemanticIds(codebooks, empty).assigned(order, vectors[order])
 
@@ -40,7 +40,11 @@ def checked_code_use(semantic_ids: SemanticIds) -> list[float]:
     return use
 
 
-def _codebooks(vectors: Floats, levels: int, codes: int, seed: int) -> Floats:
+def code_count(wanted: int, items: int) -> int:
+    return max(1, min(wanted, items // _ITEMS_PER_CODE))
+
+
+def kmeans_codebooks(vectors: Floats, levels: int, codes: int, seed: int) -> Floats:
     codebooks = []
     for _ in range(levels):
         kmeans = faiss.Kmeans(

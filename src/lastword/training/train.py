@@ -11,7 +11,7 @@ from lastword.recommender.data.splits import Protocol
 from lastword.recommender.recipes.recipe import Recipe
 from lastword.recommender.threads import reuse_freed_memory
 from lastword.recommender.workspace import Workspace
-from lastword.training.plan import ModelPlan, PartPlan, plan_model
+from lastword.training.plan import ModelPlan, PartPlan, plan_for
 from lastword.training.workshop import Order, Workshop
 
 
@@ -28,7 +28,7 @@ def train(
     """Parts that are stored already are reused. `minutes` caps the whole call."""
     reuse_freed_memory()
     deadline = time.monotonic() + 60 * minutes if minutes else math.inf
-    plans = [plan_model(recipe, dataset.catalog) for recipe in recipes]
+    plans = [plan_for(recipe, dataset) for recipe in recipes]
     scopes = [False, True] if all_events else [False]
     waiting = [Order(part, scope) for plan in plans for scope in scopes for part in plan.parts]
     workshop = Workshop(workspace, dataset, seed, protocol)

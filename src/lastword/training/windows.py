@@ -9,7 +9,7 @@ from lastword.recommender.arrays import Rows
 from lastword.recommender.data.splits import Sequences
 from lastword.recommender.errors import InputError
 from lastword.recommender.networks.packing import Packed
-from lastword.recommender.networks.settings import NetworkSettings
+from lastword.recommender.networks.settings import Schedule
 from lastword.recommender.retrievers.sequential import MASKED
 
 _SMALLEST_BATCH = 32
@@ -22,7 +22,7 @@ NO_ORDER = (
 class Windows:
     """A batch depends on the seed and the step alone, so a resumed run goes on exactly."""
 
-    def __init__(self, events: Sequences, settings: NetworkSettings, seed: int) -> None:
+    def __init__(self, events: Sequences, settings: Schedule, seed: int) -> None:
         # Windows are counted back from each user's last event, and overlap by one item.
         firsts = np.repeat(events.offsets[:-1], events.lengths)
         has_input = np.arange(len(events.rows)) > firsts
@@ -41,12 +41,12 @@ class Windows:
 
     def batch(self, step: int) -> tuple[Packed, Rows]:
         """The inputs, and the target for each of their `slots`."""
-        windows = self._whole(step)
+        windows = self.whole(step)
         return Packed.of([w[:-1] for w in windows]), np.concatenate([w[1:] for w in windows])
 
     def cloze(self, step: int, share: float) -> tuple[Packed, Rows]:
         """The same with items masked, at least one in each window. `slots` are only those."""
-        windows, random = self._whole(step), np.random.default_rng([self._seed, step, 1])
+        windows, random = self.whole(step), np.random.default_rng([self._seed, step, 1])
         packed, rows = Packed.of(windows), np.concatenate(windows)
         ends = np.cumsum([len(window) for window in windows])
         hidden = random.random(len(rows)) < share
@@ -55,7 +55,7 @@ class Windows:
         packed.items.flat[packed.slots[hidden]] = MASKED
         return replace(packed, slots=packed.slots[hidden]), rows[hidden]
 
-    def _whole(self, step: int) -> list[Rows]:
+    def whole(self, step: int) -> list[Rows]:
         epoch, place = divmod(step, self._batches)
         if self._epoch[0] != epoch:
             order = np.random.default_rng([self._seed, epoch]).permutation(len(self._ends))

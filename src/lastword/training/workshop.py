@@ -125,10 +125,12 @@ class Workshop:
             retrieval = Retrieval([load(p) for p in stage.retrievers], merger, stage.depth)
         needs = {role: load(needed) for role, needed in plan.needs.items()}
         name = plan.method + (" with text" if plan.settings.get("text") else "")
+        events = self._split.all_events if order.all_events else self._split.training_events
+        assert events.origins is not None
         return Job(
             name=name + (" on all events" if order.all_events else ""),
             catalog=self._dataset.catalog,
-            events=self._split.all_events if order.all_events else self._split.training_events,
+            events=events,
             validation=None if order.all_events else self._split.cases("valid"),
             twin=self.part(Order(plan)) if order.all_events else None,
             needs=needs | {"backends": self._loader.backends},
@@ -136,6 +138,7 @@ class Workshop:
             seed=self._seed,
             checkpoint=checkpoint,
             clock=clock,
+            reviews=self._dataset.events["review"].gather(events.origins),
         )
 
     def _part_id(self, order: Order, plan: PartPlan) -> str:

@@ -27,6 +27,7 @@ def _chapter(chapter: Chapter) -> Iterator[str]:
         yield "### How it was measured"
         yield from (f"Hardware: {_plain(machine)}." for machine in chapter.machines)
         yield f"Models: {_plain(', '.join(chapter.models))}."
+    if chapter.sections and chapter.commands:
         yield "\n".join(["```sh", *chapter.commands, "```"])
 
 

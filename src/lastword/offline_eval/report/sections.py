@@ -1,13 +1,13 @@
 """A report's outline, which its formats share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lastword.offline_eval.comparisons import Result, caveats
 from lastword.offline_eval.report.plot import Plot, plot_of
 from lastword.offline_eval.report.slot_plot import SlotPlot
 from lastword.offline_eval.report.tables import Table, hardware, tables_of
-from lastword.recommender.artifacts.records import Study
+from lastword.recommender.artifacts.records import Conditions, Study
 
 _PROTOCOL_MEANS = {
     "leave-one-out": "Leave-one-out, ranked against the whole catalog",
@@ -60,7 +60,17 @@ class Chapter:
 
 
 def section_of(results: Sequence[Result], baselines: Sequence[str] = ()) -> Section:
-    conditions = results[0].conditions
+    return replace(
+        conditions_section(results[0].conditions),
+        warnings=caveats(results),
+        tables=tables_of(results, baselines),
+        results=results,
+        plot=plot_of(results),
+    )
+
+
+def conditions_section(conditions: Conditions) -> Section:
+    """With no results yet."""
     protocol = "" if conditions.usual_protocol else f"--protocol {conditions.protocol}, "
     return Section(
         title=f"{protocol}--split {conditions.split}, --seen {conditions.seen}",
@@ -68,8 +78,7 @@ def section_of(results: Sequence[Result], baselines: Sequence[str] = ()) -> Sect
             f"{_PROTOCOL_MEANS[conditions.protocol]}, on dataset "
             f"version {conditions.dataset_fingerprint}. {_SEEN_MEANS[conditions.seen]}"
         ),
-        warnings=caveats(results),
-        tables=tables_of(results, baselines),
-        results=results,
-        plot=plot_of(results),
+        warnings=[],
+        tables=[],
+        results=[],
     )

@@ -6,8 +6,10 @@ import numpy as np
 
 from lastword.offline_eval.report.sections import Section
 from lastword.offline_eval.report.slot_plot import slot_plot_of
-from lastword.offline_eval.report.tables import Cell, Table
+from lastword.offline_eval.report.tables import Cell, Table, share
 from lastword.offline_eval.studies.backends import BackendAgreement
+from lastword.offline_eval.studies.cold_start import ColdStartAudit, Segment, share_of_text
+from lastword.offline_eval.studies.decoding import DecodingResult
 from lastword.offline_eval.studies.likes import Auc, LikeResult
 from lastword.offline_eval.studies.position import PositionAudit
 
@@ -85,3 +87,60 @@ def backends_section(results: Sequence[BackendAgreement]) -> Section:
     summary = "The same weights and prompts, run on each back end."
     table = Table("Agreement", headings, rows, note)
     return Section("vLLM against transformers", summary, [], [table], results)
+
+
+def decoding_section(results: Sequence[DecodingResult]) -> Section:
+    rows = [
+        [
+            Cell(r.variant),
+            Cell(f"{r.users:,}"),
+            Cell(f"{r.beams}"),
+            Cell(f"{r.ours_ms:.2f}"),
+            Cell(f"{r.generate_ms:.2f}"),
+            Cell(f"{r.generate_ms / r.ours_ms:.1f}"),
+            Cell(f"{r.same_list:.1%}"),
+            Cell(f"{r.largest_gap:.2g}"),
+        ]
+        for r in results
+    ]
+    headings = ["Variant", "Users", "Beams", "Ours, ms", "generate, ms", "Times as fast"]
+    note = (
+        "Times are for a user, on one thread, in batches of 32 users of like history length. "
+        "The gap is between the two scores at one place of a list."
+    )
+    summary = (
+        "The same weights, decoded by Lastword's search and by transformers' generate with "
+        "prefix_allowed_tokens_fn, over the whole catalog."
+    )
+    table = Table("Speed and agreement", [*headings, "Same list", "Largest gap"], rows, note)
+    return Section("Beam search", summary, [], [table], results)
+
+
+def cold_start_section(audits: Sequence[ColdStartAudit]) -> Section:
+    first, names = audits[0], list(dict.fromkeys(name for a in audits for name in a.segments))
+
+    def table(metric: str, title: str) -> Table:
+        def cell(segment: Segment | None) -> Cell:
+            if segment is None:
+                return Cell("")
+            low, high = segment.intervals[metric]
+            return Cell(share(segment.metrics[metric]), f"{share(low)} to {share(high)}")
+
+        rows = [[Cell(a.variant), *(cell(a.segments.get(name)) for name in names)] for a in audits]
+        return Table(title, ["Variant", *map(str.capitalize, names)], rows, f"Users: {sizes}.")
+
+    sizes = ", ".join(f"{name} {segment.users:,}" for name, segment in first.segments.items())
+    summary = (
+        f"{first.cold_items:,} items ({first.share:.0%}) were held out of training with all their "
+        "events, and then added as a server adds them. A target is cold if it is one of them. A "
+        f"history is short with up to {first.short_history} events. "
+    ) + " ".join(_cold_finding(audit, audits) for audit in audits)
+    tables = [table("hit@10", "Hit@10"), table("ndcg@10", "NDCG@10")]
+    return Section(f"Cold start, --split {first.conditions.split}", summary, [], tables, audits)
+
+
+def _cold_finding(audit: ColdStartAudit, audits: Sequence[ColdStartAudit]) -> str:
+    finding = f"{audit.variant} gives cold items {audit.cold_slots:.1%} of its slots"
+    if audit.variant != "text" and (part := share_of_text(audit, audits)) is not None:
+        finding += f", and hits {part:.0%} as many cold targets as text"
+    return finding + "."

@@ -24,6 +24,7 @@ _ABLATIONS = {
     RETRIEVAL_ORDER: "its retrieval order",
     "lm-alone": "the LM alone",
     "blank-history": "the LM's history blanked",
+    "dense-alone": "its dense scores alone",
 }
 _PAIRED_HEADINGS = ["Δ Hit@10", "p", "Δ NDCG@10", "p"]
 

@@ -143,6 +143,8 @@ class Record(Scored):
     seed: int
     trained_on: str
     """The fingerprint of the dataset version that the model learned from."""
+    trained_in: str | None = None
+    """The name of that dataset, if it is not the replayed one."""
     held_out_users: int
     """How many a full replay has."""
     candidates: int
@@ -156,6 +158,11 @@ class Record(Scored):
     threads: int
     training: TrainingCost
     diagnostics: dict[str, Any] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        """How the data made the method depart from its usual form."""
+        return [part["note"] for part in self.diagnostics.values() if "note" in part]
 
 
 Kind = TypeVar("Kind", bound=Study)

@@ -29,6 +29,8 @@ class Sequences:
     offsets: Rows
     ratings: Floats | None = None
     """Beside `rows`, and NaN where an event has none."""
+    origins: Rows | None = None
+    """Beside `rows`: each event's line in the dataset's table."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -56,7 +58,8 @@ class Sequences:
         kept = self.events_to_come >= np.repeat(counts, self.lengths)
         offsets = np.concatenate([[0], np.cumsum(self.lengths - counts)])
         ratings = None if self.ratings is None else self.ratings[kept]
-        return Sequences(self.rows[kept], offsets, ratings)
+        origins = None if self.origins is None else self.origins[kept]
+        return Sequences(self.rows[kept], offsets, ratings, origins)
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,8 @@ class Split(ABC):
         offsets = np.concatenate([[0], np.cumsum(runs["len"].to_numpy(), dtype=np.int64)])
         rated = dataset.events["rating"].cast(pl.Float32)
         ratings = rated.to_numpy() if rated.count() else None
-        self.all_events = Sequences(rows.to_numpy(writable=True), offsets, ratings)
+        origins = np.arange(len(rows))
+        self.all_events = Sequences(rows.to_numpy(writable=True), offsets, ratings, origins)
 
     @property
     @abstractmethod

@@ -28,7 +28,7 @@ class SemanticIds:
         for view, codebooks in enumerate(self.codebooks):
             codes = residual_codes(vectors, codebooks)
             ids[rows, view, :-1] = codes
-            ids[rows, view, -1] = _free_counters(ids[:, view], rows, codebooks.shape[1])
+            ids[rows, view, -1] = free_counters(ids[:, view], rows, codebooks.shape[1])
         return SemanticIds(self.codebooks, ids)
 
 
@@ -46,7 +46,7 @@ def residual_codes(vectors: Floats, codebooks: Floats) -> Rows:
     return np.stack(codes, axis=1)
 
 
-def _free_counters(ids: Rows, rows: Rows, codes: int) -> list[int]:
+def free_counters(ids: Rows, rows: Rows, codes: int) -> list[int]:
     """For each of `rows`, one more than the highest counter among items with its codes."""
     buckets = ids[:, :-1] @ codes ** np.arange(ids.shape[1] - 1)
     sharing = np.isin(buckets, buckets[rows]) & (ids[:, -1] != NO_CODE)

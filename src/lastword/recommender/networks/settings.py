@@ -5,9 +5,7 @@ from pydantic import Field, model_validator
 from lastword.recommender.parts import Settings
 
 
-class NetworkSettings(Settings):
-    width: int = Field(128, ge=2, le=4096)
-    layers: int = Field(2, ge=1, le=64)
+class Schedule(Settings):
     history: int = Field(20, ge=1, le=1000)
     dropout: float = Field(0.5, ge=0, lt=1)
 
@@ -18,6 +16,11 @@ class NetworkSettings(Settings):
     batch_size: int = Field(256, ge=1)
     learning_rate: float = Field(3e-3, gt=0)
     weight_decay: float = Field(0.0, ge=0)
+
+
+class NetworkSettings(Schedule):
+    width: int = Field(128, ge=2, le=4096)
+    layers: int = Field(2, ge=1, le=64)
 
 
 class TransformerSettings(NetworkSettings):

@@ -13,7 +13,7 @@ from lastword.recommender.data.filters import ItemFilter
 
 Seen = Literal["drop", "keep"]
 DecidedBy = Literal["lm", "retriever", "popular"]
-Ablation = Literal["lm-alone", "blank-history"]
+Ablation = Literal["lm-alone", "blank-history", "dense-alone"]
 """Ways to weaken a decider in replay, which show what its LM contributes."""
 INVENTED = -1
 """The row of something that an LM named, and that is no item."""

@@ -3,7 +3,8 @@
 from lastword.recommender.recipes.files import (
     built_in_names,
     load_recipe,
+    load_recipes,
     variant_name,
 )
 
-__all__ = ["built_in_names", "load_recipe", "variant_name"]
+__all__ = ["built_in_names", "load_recipe", "load_recipes", "variant_name"]

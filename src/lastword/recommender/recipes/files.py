@@ -1,5 +1,6 @@
 """Reads recipes from YAML: the built-in ones beside this file, and users' own."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,13 @@ def variant_name(argument: str) -> str:
 
 def load_recipe(argument: str, profile: Profile = "cpu") -> Recipe:
     return _load(_locate(argument, Path()), profile, ())
+
+
+def load_recipes(arguments: Sequence[str], profile: Profile) -> list[Recipe]:
+    recipes = [load_recipe(argument, profile) for argument in dict.fromkeys(arguments)]
+    if len({recipe.name for recipe in recipes}) < len(recipes):
+        raise InputError("Two of the recipes have the same name. Give one another `name`.")
+    return recipes
 
 
 def _is_file(argument: str) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from lastword.recommender.artifacts.part_files import PartContent
 from lastword.recommender.data.splits import Sequences
+from lastword.training.generative import letter, p5, rationales, rq_vae, tiger
 from lastword.training.job import Job
 from lastword.training.trainers import (
     adapters,
@@ -58,4 +59,15 @@ TRAINERS = {
     "genrec": _NOTHING_TO_FIT,
     "title-vectors": Trainer(bigrec.fit_title_vectors, 4),
     "bigrec": Trainer(bigrec.fit_bigrec, 3),
+    "id-search": _NOTHING_TO_FIT,
+    "rq-vae": Trainer(rq_vae.fit_rq_vae, 1),
+    "letter-codes": Trainer(letter.fit_letter_codes, 2),
+    "tiger": Trainer(tiger.fit_tiger, 20),
+    "letter": Trainer(tiger.fit_tiger, 12),
+    "liger": Trainer(tiger.fit_liger, 12),
+    "p5": Trainer(p5.fit_p5, 15, p5.check_t5),
+    "p5-cid": Trainer(p5.fit_p5_cid, 15, p5.check_t5),
+    "pod": Trainer(p5.fit_pod, 15, p5.check_t5),
+    "rationales": Trainer(rationales.fit_rationales, 8),
+    "rdrec": Trainer(p5.fit_pod, 15, p5.check_t5),
 }

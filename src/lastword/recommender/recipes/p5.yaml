@@ -1,0 +1,7 @@
+description: A fine-tuned T5 learns five task families, and writes a random numeric id
+retrievers: []
+decider: p5
+deadline_ms: 1000
+profiles:
+  gpu:
+    p5: {layers: 6, all_positions: false, trie_softmax: false, relative_steps: false, learning_rate: 0.001, batch_size: 24, side_batch_size: 32, choices: 100, epochs: 40, max_steps: 200000}

@@ -1,0 +1,1 @@
+"""Trains the networks that write item ids, and makes those ids."""
