@@ -2,14 +2,13 @@
 
 import gzip
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from lastword.ingest import download as downloads
 from lastword.recommender.data.dataset import open_dataset
 from lastword.recommender.errors import InputError, LastwordError
+from tests.mirror import mirror_of
 
 RATINGS = "/benchmark/5core/rating_only/Toys.csv.gz"
 ROWS = "".join(f"u{n % 7},B{n % 11},5.0,{1_600_000_000_000 + n}\n" for n in range(77))
@@ -22,34 +21,10 @@ FILES = {
 }
 
 
-class Mirror(BaseHTTPRequestHandler):
-    def do_GET(self):
-        fault = self.server.faults.pop(0) if self.server.faults else None
-        start = int(self.headers.get("range", "bytes=0-")[6:-1])
-        self.server.starts.append(start)
-        start = 0 if fault == "no ranges" else start
-        content = FILES.get(self.path)
-        if content is None or isinstance(fault, int) or start >= len(content):
-            return self.send_error(404 if content is None else fault or 416)
-        body = b"<html>Sign in</html>" if fault == "page" else content[start:]
-        self.send_response(206 if start else 200)
-        if fault != "cut, no length":
-            self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body[:20] if fault in ("cut", "cut, no length") else body)
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def mirror():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
-        server.faults, server.starts = [], []
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with mirror_of(FILES) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture

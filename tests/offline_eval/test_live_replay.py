@@ -29,5 +29,5 @@ def test_a_live_server_gives_the_replayed_lists_and_keeps_no_trace(
 
 
 def test_the_servers_refusal_is_passed_on(server, shop, lastword):
-    done = lastword("replay", "tiger", "--data=shop", f"--url={server.url}", home=shop)
-    assert done.returncode == 2 and "'tiger' is not trained" in done.stderr
+    done = lastword("replay", "p5", "--data=shop", f"--url={server.url}", home=shop)
+    assert done.returncode == 2 and "'p5' is not trained" in done.stderr

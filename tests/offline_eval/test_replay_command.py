@@ -139,7 +139,7 @@ def test_a_model_that_saw_all_events_is_replayed_by_its_twin(shop, lastword):
         (["--traffic"], "Leave out"),
         (["--report=."], "is a directory"),
         (["--report=/dev/null/report.html"], "can't be written"),
-        (["tiger"], "lastword train tiger"),
+        (["p5"], "lastword train p5"),
         (["fusion@0123456789abcdef"], "has no version"),
     ],
 )

@@ -52,7 +52,7 @@ class ReplayJob:
         named = [_STRANGER.fullmatch(argument) for argument in arguments]
         own = [argument for argument, match in zip(arguments, named, strict=True) if not match]
         self._wanted = list(dict.fromkeys(map(variant_and_version, own)))
-        self._strangers = [_stranger(workspace, *m.groups(), dataset_name) for m in named if m]
+        self._strangers = [_stranger(workspace, m[1], m[2], dataset_name) for m in named if m]
         self._replayer = Replayer(workspace, dataset, split, seen, sample, skip_misses, protocol)
         self.results: list[Result] = []
         self._records = RecordStore(workspace, dataset_name)

@@ -137,4 +137,4 @@ def _timed(work: Callable[..., Result], *arguments: Any) -> tuple[Result, float]
 def _same(ours: Ranking, theirs: Ranking) -> bool:
     scores = dict(zip(theirs.rows.tolist(), theirs.scores.tolist(), strict=True))
     in_our_order = [scores.get(row, theirs.scores[-1]) for row in ours.rows.tolist()]
-    return bool(np.allclose([in_our_order, theirs.scores], ours.scores, atol=_TIE, rtol=0))
+    return bool(np.abs(np.array([in_our_order, theirs.scores]) - ours.scores).max() <= _TIE)

@@ -23,7 +23,7 @@ _EXAMPLES = (
     "Answer: The user prefers things that last. The item is flimsy, with a weak zip.\n"
 )
 _OPENING = "The user prefers"
-_TWO_SENTENCES = re.compile(r"(The user prefers [^.]+\.) ?(The item [^.]+\.)")
+_TWO_SENTENCES = re.compile(r"(The user prefers .+?\.) ?(The item .+?\.(?!\d))")
 _REVIEW_TOKENS, _ANSWER_TOKENS, _AT_ONCE = 40, 32, 48
 
 

@@ -89,7 +89,8 @@ class RqVae(nn.Module):
     def start_codebooks(self) -> None:
         if not self.codebooks.any():
             latent = self.latent(self.described[:_KMEANS_SAMPLE])
-            found = kmeans_codebooks(latent, *self.uses.shape, self._seed % 2**31)
+            levels, codes = self.uses.shape
+            found = kmeans_codebooks(latent, levels, codes, self._seed % 2**31)
             self.codebooks.copy_(torch.from_numpy(found))
             self.uses.fill_(1)
 
@@ -130,7 +131,7 @@ def fit_rq_vae(job: Job, settings: RqVaeSettings, kind: type[RqVae] = RqVae) -> 
     use = [len(np.unique(level)) / count for level in codes.T[:-1]]
     logger.info("%s: code use by level: %s", job.name, ", ".join(f"{u:.0%}" for u in use))
     diagnostics = {"code_use": use, "collisions": float((codes[:, -1] > 0).mean())}
-    notes = {"best_progress": 1.0}
+    notes: dict[str, float | str] = {"best_progress": 1.0}
     if not isinstance(job.needs["vectors"], TextSimilarity):
         notes |= {"note": "no item text, so the ids come from SASRec's vectors"}
     tensors = exported(network.encoder, "encoder") | {"codes": codes.astype(np.int32)}

@@ -100,7 +100,8 @@ class SideTasks:
             items = random.permutation(np.append(others[others != item][: self._choices - 1], item))
             target = prompts.ids[item]
         else:
-            event, text, answer = self._answers[task][random.integers(len(self._answers[task]))]
+            answers = self._answers[task]
+            event, text, answer = answers[int(random.integers(len(answers)))]
             items = events.rows[event : event + 1]
             target = prompts.lexicon.sentence(answer, _TARGET_TOKENS)
         user = self._user_numbers[np.searchsorted(events.offsets, event, "right") - 1]

@@ -1,7 +1,7 @@
 """Semantic ids from an RQ-VAE: its encoder and codebooks, which also give new items their ids."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -44,7 +44,7 @@ def scaled(vectors: Floats) -> torch.Tensor:
 class ItemCodes(Part):
     """An item that was there in training keeps its id, whatever becomes of its text."""
 
-    settings_type: type[RqVaeSettings] = RqVaeSettings  # type: ignore[misc]
+    settings_type: ClassVar[type[RqVaeSettings]] = RqVaeSettings
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         settings = stored.settings(self.settings_type)

@@ -51,7 +51,7 @@ class Liger(Tiger):
 
     @torch.inference_mode()
     def _project(self) -> None:
-        described = self.network.vectors.any(axis=1)
+        described = np.asarray(self.network.vectors.any(axis=1))
         self._units = self.network.units(np.arange(len(described))).cpu().numpy()
         self._cold = np.flatnonzero(described & ~grown(self._warm, len(described)))
 

@@ -1,7 +1,7 @@
 """P5 and its kin: a fine-tuned T5 reads item ids in a prompt, and writes the next one."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -54,7 +54,7 @@ class RdRecSettings(P5Settings, TeacherSettings):
 
 
 class P5(IdWriter):
-    settings_type: type[T5Settings] = P5Settings  # type: ignore[misc]
+    settings_type: ClassVar[type[T5Settings]] = P5Settings
 
 
 class P5Cid(P5):

@@ -122,7 +122,7 @@ class IdSearch(Decider):
     def rank(
         self, queries: Sequence[Query], retrieved: Sequence[Candidates], ablation: Ablation | None
     ) -> list[Ranking]:
-        catalog, ranked = self._catalog, {}
+        catalog, ranked = self._catalog, dict[int, Ranking]()
         widths = np.array([max(self.beams, query.k) for query in queries])
         by_length = np.argsort([len(query.history) for query in queries], kind="stable")
         for width in set(widths.tolist()):

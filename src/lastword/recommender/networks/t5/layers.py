@@ -22,7 +22,7 @@ class _UnitScale(torch.autograd.Function):
         return scaled
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> Tensor:
         scaled, scale = context.saved_tensors
         along = (gradient * scaled).mean(-1, keepdim=True)
         return torch.addcmul(gradient, scaled, along, value=-1).mul_(scale)

@@ -65,7 +65,8 @@ class T5(nn.Module):
         states = self.dropout(self._computed(self.embed(lanes)))
         for block in self.encoder.children():
             assert isinstance(block, Block)
-            attended = attend(*block.split(block.project(states)), bias)
+            query, key, value = block.split(block.project(states))
+            attended = attend(query, key, value, bias)
             states = states + self.dropout(block.mix(attended.flatten(2)))
             states = states + self.dropout(block.feed_forward(states))
         return unit_scale(states) * self._computed(self.encoder_gain)
@@ -87,7 +88,8 @@ class T5(nn.Module):
         for block in self.decoder.children():
             assert isinstance(block, Block)
             tiles = block.project(states).view(-1, len(slots), block.project.out_features)
-            attended = attend(*block.split(tiles), own_bias)
+            query, key, value = block.split(tiles)
+            attended = attend(query, key, value, own_bias)
             states = states + self.dropout(block.mix(attended.reshape(*inputs.shape, -1)))
             recalled = _recalled(block, states, memory, seats, recall_bias)
             states = states + self.dropout(block.mix_recalled(recalled))
