@@ -74,6 +74,10 @@ class Merger(Part):
     def score(self, query: Query, evidence: Floats) -> Floats:
         """One score for each candidate, from all retrievers' evidence."""
 
+    @abstractmethod
+    def is_new(self, rows: Rows) -> Mask:
+        """Which items came after training, and are to get the places that their text earns."""
+
 
 class Decider(Part):
     generates: ClassVar[bool] = False

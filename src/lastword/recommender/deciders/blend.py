@@ -10,6 +10,7 @@ from lastword.recommender.artifacts.part_files import StoredPart
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.networks.head import Head, HeadSettings, head_inputs
 from lastword.recommender.parts import Decider, Scorer
+from lastword.recommender.pipeline.newcomers import lifted
 from lastword.recommender.pipeline.values import Ablation, Candidates, Query, Ranking, Seen
 
 
@@ -37,5 +38,6 @@ class Blend(Decider):
                 scores = lm_scores[:, 0]
             else:
                 scores = self._heads[query.seen](blend_inputs(query, candidates, lm_scores))
+                scores = lifted(scores, candidates.earned)
             rankings.append(Ranking.by_score(candidates.rows, scores, tokens))
         return rankings

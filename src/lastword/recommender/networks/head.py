@@ -18,6 +18,8 @@ class HeadSettings(Settings):
     users: int = Field(30_000, ge=1)
     """The most validation users that it is fitted on."""
     steps: int = Field(1500, ge=1)
+    lift_new_items: bool = Field(True, exclude_if=bool)
+    """Its default stays out of a recipe's hash, as it changes no replay of the training catalog."""
 
 
 def head_inputs(query: Query, evidence: Floats) -> Floats:

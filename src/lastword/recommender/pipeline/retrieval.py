@@ -9,7 +9,10 @@ from lastword.recommender.arrays import NO_ROWS, Floats, Rows, best_first
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.parts import Merger, Retriever
 from lastword.recommender.pipeline.allowed import Allowed
+from lastword.recommender.pipeline.newcomers import earned_places, lifted
 from lastword.recommender.pipeline.values import Candidates, Query
+
+_LIKENESS = "text_recent"
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,18 @@ class Retrieval:
 
     def _best(self, query: Query, rows: Rows, evidence: Floats) -> Candidates:
         scores = evidence[:, 0] if self.merger is None else self.merger.score(query, evidence)
+        earned = self._earned(rows, evidence)
+        scores = lifted(scores, earned)
         kept = best_first(scores)[: max(self.depth, query.k)]
         vectors = self._vectors(rows[kept]) if self.with_vectors else None
-        return Candidates(rows[kept], scores[kept], evidence[kept], vectors)
+        earned = None if earned is None else earned[kept]
+        return Candidates(rows[kept], scores[kept], evidence[kept], vectors, earned)
+
+    def _earned(self, rows: Rows, evidence: Floats) -> Rows | None:
+        features = [name for retriever in self.retrievers for name in retriever.features]
+        if self.merger is None or _LIKENESS not in features:
+            return None
+        return earned_places(evidence[:, features.index(_LIKENESS)], self.merger.is_new(rows))
 
     def _vectors(self, rows: Rows) -> Floats | None:
         """Side by side and scaled, so that a dot product is the retrievers' mean cosine."""

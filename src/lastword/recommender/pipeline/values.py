@@ -65,6 +65,8 @@ class Candidates:
     """A row for each candidate, and a column for each of the retrievers' features."""
     vectors: Floats | None = None
     """Unit vectors that say which candidates are alike, if the recipe asks for diversity."""
+    earned: Rows | None = None
+    """The places that their text earns for items that came after training, if there are any."""
 
     @classmethod
     def none(cls) -> "Candidates":

@@ -37,7 +37,7 @@ def token_loss(logits: Tensor, lanes: Lanes) -> Tensor:
 class NextItemTask:
     def __init__(self, job: Job, settings: WriterSettings, ids: Rows) -> None:
         self._windows = Windows(job.events, settings, job.seed)
-        self._settings, self._ids = settings, ids
+        self._settings, self._ids, self._seed = settings, ids, job.seed
         self._trie = IdTrie(ids)
         self.steps = self._windows.steps
 
@@ -55,7 +55,11 @@ class NextItemTask:
         return torch.stack(losses).mean()
 
     def batch(self, step: int, opening: Callable[[], Source]) -> tuple[Lanes, Rows]:
-        windows = self._windows.whole(step)
+        random, noise = np.random.default_rng([self._seed, step, 2]), self._settings.order_noise
+        windows = [
+            window[np.argsort(random.normal(np.arange(len(window)), noise))]
+            for window in self._windows.whole(step)
+        ]
         if not self._settings.all_positions:
             prefixes = [window[: end + 1] for window in windows for end in range(1, len(window))]
             return self.last_items(prefixes, opening)

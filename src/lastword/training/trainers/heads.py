@@ -1,6 +1,7 @@
 """Fits fusion's and the blend's few hundred weights on validation targets."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -30,7 +31,8 @@ def fit_fusion(job: Job, settings: HeadSettings) -> PartContent:
             if target in rows
         ]
 
-    return _fit_both_modes(job, settings, collect, _evidence_width(job) + 1)
+    content = _fit_both_modes(job, settings, collect, _evidence_width(job) + 1)
+    return replace(content, item_ids=job.catalog.ids)
 
 
 def fit_blend(job: Job, settings: HeadSettings) -> PartContent:

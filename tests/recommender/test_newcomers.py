@@ -1,0 +1,65 @@
+"""Items that came after training get the places that their text earns."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lastword.recommender.artifacts.models import ModelStore
+from lastword.recommender.artifacts.part_files import PartContent, StoredPart
+from lastword.recommender.data.catalog import Item, ItemChange
+from lastword.recommender.data.dataset import open_dataset
+from lastword.recommender.pipeline.newcomers import earned_places, lifted
+from lastword.recommender.retrievers.fusion import Fusion
+from lastword.training.train import train
+from tests.recommender.contract import Loaded
+from tests.small_shop import small_recipe
+
+
+def places(scores):
+    return np.argsort(np.argsort(-scores, kind="stable"))
+
+
+@given(st.integers(0, 2**32), st.integers(1, 12))
+def test_newcomers_get_their_places_in_the_heads_order_and_no_other_item_moves(seed, count):
+    random = np.random.default_rng(seed)
+    scores, likeness = (random.permutation(60).astype(np.float32) + 1 for _ in range(2))
+    is_new = random.permutation(60) < count
+    after = lifted(scores, earned_places(likeness, is_new))
+    np.testing.assert_array_equal(after[~is_new], scores[~is_new])
+    np.testing.assert_array_equal(places(after[is_new]), places(scores[is_new]))
+    owed = np.maximum(np.sort(places(likeness)[is_new]), 3 + np.arange(count))
+    assert (np.sort(places(after)[is_new]) <= owed)[owed < 60 - count].all()
+    np.testing.assert_array_equal(np.argsort(-after)[:3], np.argsort(-scores)[:3])
+
+
+def with_a_match(model):
+    """Adds a copy of a user's only item, and something unlike it."""
+    anchor = model.catalog.ids[0]
+    unlike = Item(title="Golden yacht")
+    model.change(ItemChange("match", model.catalog.item(anchor)), ItemChange("unlike", unlike))
+    return model.ids([anchor])
+
+
+@pytest.mark.parametrize("variant", ["fusion", "semantic-lm"])
+def test_a_new_item_that_matches_the_history_is_shown_and_another_is_not(trained_shop, variant):
+    shown = with_a_match(Loaded(trained_shop, variant))
+    assert "match" in shown[:4] and "unlike" not in shown
+
+
+def test_a_recipe_can_turn_it_off_and_its_default_keeps_the_hash(shop):
+    before, recipe = ModelStore(shop, "shop").get("fusion"), small_recipe("fusion")
+    assert "lift_new_items" not in before.recipe["merger"]
+    recipe.merger.model_extra.update(lift_new_items=False, users=200, steps=10)
+    train(shop, open_dataset(shop, "shop"), [recipe])
+    model = Loaded(shop, "fusion")
+    with_a_match(model)
+    assert not model.pipeline.retrieval.merger.is_new(np.arange(len(model.catalog))).any()
+
+
+def test_a_stored_fusion_that_names_no_items_ranks_as_it_did(shop):
+    stored = StoredPart.open(shop, ModelStore(shop, "shop").get("fusion").merger)
+    older = StoredPart.save(shop, stored.manifest, PartContent(stored.tensors))
+    catalog, rows = open_dataset(shop, "shop").catalog, np.array([0, 10_000])
+    assert Fusion(stored, catalog, {}).is_new(rows).tolist() == [False, True]
+    assert Fusion(older, catalog, {}).is_new(rows).tolist() == [False, False]
