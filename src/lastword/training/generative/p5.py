@@ -134,9 +134,9 @@ def _pretrained(settings: T5Settings, prompts: Prompts) -> T5:
     shape = Shape(
         vocabulary=len(origins),
         width=config.d_model,
-        heads=config.num_heads,
+        heads=min(settings.heads, config.num_heads),
         head_width=config.d_kv,
-        inner=config.d_ff,
+        inner=min(settings.inner, config.d_ff),
         encoder_layers=min(settings.layers, config.num_layers),
         decoder_layers=min(settings.layers, config.num_decoder_layers),
         dropout=settings.dropout,

@@ -24,7 +24,7 @@ class LigerSettings(TigerSettings):
     projection_hidden: list[PositiveInt] = Field([256], max_length=16)
     negatives: int = Field(1024, ge=1)
     """Items in each step's dense softmax, drawn from those with a training event."""
-    max_steps: int = Field(2000, ge=1)
+    max_steps: int = Field(1000, ge=1)
 
     def shape(self, vocabulary: int) -> Shape:
         return super().shape(vocabulary).model_copy(update={"words": self.history + 1})

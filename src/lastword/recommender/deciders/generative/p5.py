@@ -21,6 +21,9 @@ class T5Settings(WriterSettings):
     """The hub name or folder of an original T5."""
     layers: int = Field(1, ge=1)
     """How many are kept, of the encoder and of the decoder."""
+    heads: int = Field(4, ge=1)
+    inner: int = Field(256, ge=1)
+    """How many attention heads and feed-forward units each layer keeps."""
     epochs: int = Field(6, ge=1)
     min_steps: int = Field(400, ge=1)
     max_steps: int = Field(1500, ge=1)

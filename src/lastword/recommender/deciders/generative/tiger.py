@@ -27,8 +27,9 @@ class TigerSettings(WriterSettings, RqVaeSettings):
     inner: int = Field(256, ge=1)
     temperature: float = Field(1.0, ge=0.1)
     """Divides the logits in training. Below 1, hard negatives weigh more."""
+    order_noise: float = Field(1.5, ge=0, le=100)
     epochs: int = Field(12, ge=1)
-    max_steps: int = Field(3000, ge=1)
+    max_steps: int = Field(1800, ge=1)
     weight_decay: float = Field(0.01, ge=0)
 
     def shape(self, vocabulary: int) -> Shape:

@@ -12,8 +12,8 @@ _BIAS = "block.0.layer.0.SelfAttention.relative_attention_bias.weight"
 
 
 def copy_pretrained(theirs: Any, network: T5, tokens: torch.Tensor) -> None:
-    """Takes its first layers, and the embeddings of `tokens`, which start the vocabulary."""
-    source, weights = theirs.state_dict(), network.state_dict()
+    """Takes what fits, and the embeddings of `tokens`, which start the vocabulary."""
+    source, weights = _narrowed(theirs.state_dict(), network.shape), network.state_dict()
     for ours, names in _names(network.shape).items():
         weights[ours].copy_(torch.cat([source[name] for name in names]))
     weights["tokens.weight"][: len(tokens)] = source["shared.weight"][tokens]
@@ -39,6 +39,23 @@ def as_transformers(network: T5) -> Any:
         for name, piece in zip(names, weights[ours].chunk(len(names)), strict=True):
             target[name].copy_(piece)
     return theirs
+
+
+def _narrowed(weights: dict[str, torch.Tensor], shape: Shape) -> dict[str, torch.Tensor]:
+    """With the first heads, and the feed-forward units that have the largest weights."""
+    kept, attended = dict(weights), shape.heads * shape.head_width
+    for name, tensor in weights.items():
+        if name.endswith(_BIAS):
+            kept[name] = tensor[:, : shape.heads]
+        elif name.endswith((".q.weight", ".k.weight", ".v.weight")):
+            kept[name] = tensor[:attended]
+        elif name.endswith(".o.weight"):
+            kept[name] = tensor[:, :attended]
+        elif name.endswith(".wi.weight"):
+            out = name.replace(".wi.", ".wo.")
+            units = (tensor.norm(dim=1) * weights[out].norm(dim=0)).topk(shape.inner).indices
+            kept[name], kept[out] = tensor[units], weights[out][:, units]
+    return kept
 
 
 def _names(shape: Shape) -> dict[str, list[str]]:
