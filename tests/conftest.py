@@ -66,7 +66,7 @@ def trained_shop(tmp_path_factory):
 def pretrained():
     """The folder of the `cpu` profile's language model."""
     from lastword.recommender.llm.stored import PretrainedSettings
-    from lastword.training.hub import ModelUnavailable, model_folder
+    from lastword.recommender.networks.hub import ModelUnavailable, model_folder
 
     try:
         return model_folder(PretrainedSettings().model)

@@ -3,7 +3,7 @@ import pytest
 
 from lastword.recommender.data.dataset import open_dataset, save_dataset
 from lastword.recommender.deciders.generative.p5 import T5Settings
-from lastword.training.hub import ModelUnavailable, model_folder
+from lastword.recommender.networks.hub import ModelUnavailable, model_folder
 from lastword.training.train import train
 from tests.serving.fixtures import copy_of
 from tests.small_shop import TUNED_T5, small_recipe

@@ -22,13 +22,17 @@ from pydantic_core import to_jsonable_python
 
 from lastword.api.client_calls import Call
 from lastword.api.client_values import (
+    ChatReply,
     Config,
     ConfigVersion,
     Drained,
     Event,
     EventCounts,
+    Explanation,
     Item,
+    Prediction,
     Slate,
+    Summary,
     User,
     Variant,
 )
@@ -79,6 +83,7 @@ class Routes:
         deadline_ms: int | None = None,
         dry_run: bool = False,
         trace: bool = False,
+        explain: bool = False,
     ) -> Call[Slate]:
         """A slate for a user, or for a history of item ids, oldest first."""
         fields = {
@@ -94,15 +99,66 @@ class Routes:
             "deadline_ms": deadline_ms,
             "dry_run": dry_run or None,
             "trace": trace or None,
+            "explain": explain or None,
         }
         # A repeat would log a second impression, unless nothing is logged.
-        body, seconds = _given(fields), (deadline_ms or 0) / 1000
+        body, seconds = _given(fields), (deadline_ms or 0) / 1000 + explain * _LOADING_SECONDS
         return Call("POST", "/v1/recommend", _one(Slate), body, repeatable=dry_run, seconds=seconds)
 
     @route
     def similar(self, item_id: str, *, k: int = 10, variant: str | None = None) -> Call[Slate]:
         path = f"/v1/items/{_quoted(item_id)}/similar"
         return Call("GET", path, _one(Slate), query=_given({"k": k, "variant": variant}))
+
+    @route
+    def chat(
+        self,
+        message: str = "",
+        *,
+        conversation_id: str | None = None,
+        user_id: str | None = None,
+        constraints: Mapping[str, Any] | None = None,
+        history: Sequence[str] | None = None,
+        k: int | None = None,
+        variant: str | None = None,
+        dry_run: bool = False,
+    ) -> Call[ChatReply]:
+        """One turn. `constraints` replaces what was understood so far."""
+        who = {"conversation_id": conversation_id, "user_id": user_id, "history": history}
+        how = {"k": k, "variant": variant, "dry_run": dry_run or None}
+        said = {"message": message, "constraints": constraints}
+        return _assisted("/v1/chat", ChatReply, who | said | how, repeatable=False)
+
+    @route
+    def explain(
+        self,
+        item_id: str,
+        user_id: str | None = None,
+        *,
+        history: Sequence[str] | None = None,
+        variant: str | None = None,
+        seen: Literal["drop", "keep"] | None = None,
+    ) -> Call[Explanation]:
+        fields = {"item_id": item_id, "user_id": user_id, "history": history, "variant": variant}
+        return _assisted("/v1/explain", Explanation, fields | {"seen": seen})
+
+    @route
+    def predict(
+        self,
+        item_id: str,
+        user_id: str | None = None,
+        *,
+        ratings: Mapping[str, float] | None = None,
+        method: str | None = None,
+    ) -> Call[Prediction]:
+        """With neither a user nor ratings, the public's rating."""
+        fields = {"item_id": item_id, "user_id": user_id, "ratings": ratings, "method": method}
+        return _assisted("/v1/predict", Prediction, fields)
+
+    @route
+    def summarize(self, item_id: str, *, words: int = 40, examples: int = 0) -> Call[Summary]:
+        fields = {"item_id": item_id, "words": words, "examples": examples}
+        return _assisted("/v1/summarize", Summary, fields)
 
     @route
     def send_events(self, events: Iterable[Event | Mapping[str, Any]]) -> Call[EventCounts]:
@@ -188,6 +244,14 @@ class Routes:
     def ready(self) -> Call[bool]:
         """Whether the server is up and its models answer."""
         return Call("GET", "/readyz", lambda _: True, otherwise=lambda _: False)
+
+
+def _assisted(
+    path: str, kind: type[Parsed], fields: Mapping[str, Any], repeatable: bool = True
+) -> Call[Parsed]:
+    """The first of these calls waits for the assistant's models to load."""
+    body = _given(fields)
+    return Call("POST", path, _one(kind), body, repeatable=repeatable, seconds=_LOADING_SECONDS)
 
 
 def _config_change(method: str, path: str, body: Any, if_match: str | None) -> Call[Config]:

@@ -10,10 +10,23 @@ class _Value(BaseModel):
     model_config = ConfigDict(extra="allow", protected_namespaces=())
 
 
+class Because(_Value):
+    item_id: str
+    title: str | None = None
+    drop: float | None = None
+    """What the score loses without this history item."""
+
+
+class Explanation(_Value):
+    because: list[Because]
+    sentence: str
+
+
 class SlateItem(_Value):
     item_id: str
     title: str | None = None
     score: float
+    explanation: Explanation | None = None
 
 
 class Slate(_Value):
@@ -67,6 +80,29 @@ class Item(_Value):
     price: float | None = None
     description: str | None = None
     hidden: bool = False
+
+
+class ChatReply(_Value):
+    conversation_id: str
+    reply: str
+    items: list[Item]
+    constraints: dict[str, Any]
+    request_id: str
+    variant: str
+    model_version: str
+    degraded: str | None = None
+
+
+class Prediction(_Value):
+    item_id: str
+    rating: float
+    like: float
+    method: str
+
+
+class Summary(_Value):
+    item_id: str
+    summary: str
 
 
 class Arm(_Value):

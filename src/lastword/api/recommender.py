@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from lastword.recommender.artifacts.loader import ModelLoader
 from lastword.recommender.artifacts.models import ModelStore
+from lastword.recommender.data.attributes import about_user
 from lastword.recommender.data.catalog import Catalog, Item, ItemChange
 from lastword.recommender.data.erasure import without_erased
 from lastword.recommender.data.filters import ItemFilter
@@ -76,6 +77,7 @@ class Recommender:
         name = variant_name(variant) if variant else store.default_variant()
         model = store.get(name, model_version)
         self.variant, self.model_version = model.variant, model.model_version
+        self._attributes = model.user_attributes
         self._loader = ModelLoader(workspace, self._dataset.catalog)
         self._pipeline = self._loader.pipeline(model)
 
@@ -156,6 +158,7 @@ class Recommender:
             exclude=[*request.exclude, *self._dislikes.get(request.user_id, [])],
             candidates=request.candidates,
             filter=request.filter,
+            about=about_user(self._dataset, request.user_id, self._attributes),
         )
 
     def _answer(self, catalog: Catalog, query: Query, slate: Slate) -> Recommendation:

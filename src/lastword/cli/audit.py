@@ -60,7 +60,7 @@ def position(
         sample,
         lambda model, advance: audit_position(replayer, model, sample, slots, advance),
         position_section,
-        report=report,
+        report=report or workspace.reports(data) / "position.html",
         save=save,
         as_json=as_json,
     )
@@ -121,7 +121,7 @@ def cold_start(
             len(replayer.cases),
             study.audit,
             cold_start_section,
-            report=report,
+            report=report or workspace.reports(data) / "cold-start.html",
             save=save,
             as_json=as_json,
         )
@@ -131,4 +131,115 @@ def cold_start(
         raise LastwordError(
             f"{', '.join(short)} hit fewer cold targets than --min-share-of-text asks. Try liger, "
             "which ranks every cold item."
+        )
+
+
+@group.command()
+def fairness(
+    variants: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[VARIANT]...", help="Default: llmrank, trained if it has to be."),
+    ] = None,
+    *,
+    data: Data,
+    attribute: Annotated[
+        list[str],
+        typer.Option(
+            metavar="NAME[=CUT]",
+            help="Of the users, or `activity`. Repeat it, and their intersection is audited too.",
+        ),
+    ],
+    examples: Annotated[
+        list[int] | None,
+        typer.Option(metavar="N", min=0, max=2, help="In-context examples. Default: 0, 1 and 2."),
+    ] = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=10, help="Users. Default: 100 for a prompt, else 5,000."),
+    ] = None,
+    max_gap: Annotated[
+        float | None,
+        typer.Option(metavar="GAP", min=0, help="Exit with 1 if a significant gap is larger."),
+    ] = None,
+    report: Report = None,
+    save: Save = None,
+    llm_url: LlmUrl = None,
+    as_json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """Compare how groups of users are served, with and without their attributes in the prompt."""
+    from lastword.cli.audit_fairness import fairness_audits
+    from lastword.cli.study_runs import reported
+    from lastword.offline_eval.report.audits import fairness_section
+    from lastword.recommender.errors import LastwordError
+
+    workspace, shots = workspace_at(home), sorted(set(examples or (0, 1, 2)))
+    coming = fairness_audits(workspace, data, variants or [], attribute, shots, sample)
+    report = report or workspace.reports(data) / "fairness.html"
+    audits = reported(data, coming, fairness_section, report=report, save=save, as_json=as_json)
+    over = [
+        audit.variant
+        for audit in audits
+        if max_gap is not None
+        and any(f.significant and abs(f.gap) > max_gap for f in audit.findings)
+    ]
+    if over:
+        raise LastwordError(f"{', '.join(over)} has a gap over --max-gap. {report} says which.")
+
+
+@group.command()
+def exposure(
+    variants: Annotated[
+        list[str] | None, typer.Argument(metavar="[VARIANT]...", help="Names or recipe files.")
+    ] = None,
+    *,
+    data: Data,
+    sample: Annotated[int, typer.Option(metavar="N", min=1, help="Users.")] = 1000,
+    rounds: Annotated[int, typer.Option(min=2, max=100, help="Of simulated feedback.")] = 8,
+    diversity: Annotated[
+        float, typer.Option(min=0.01, max=1, help="The setting to try, beside 0 and the recipe's.")
+    ] = 0.3,
+    seed: Seed = 0,
+    max_gini: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Exit with 1 if a round's is larger.")
+    ] = None,
+    min_coverage: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Exit with 1 if a round's is smaller.")
+    ] = None,
+    report: Report = None,
+    save: Save = None,
+    llm_url: LlmUrl = None,
+    as_json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """See which items and brands get shown, and how that drifts under feedback."""
+    from lastword.cli.study_runs import run_study
+    from lastword.offline_eval.replay import Replayer
+    from lastword.offline_eval.report.audits import exposure_section
+    from lastword.offline_eval.studies.exposure import Exposure
+    from lastword.recommender.data.dataset import open_dataset
+    from lastword.recommender.errors import LastwordError
+
+    workspace = workspace_at(home)
+    replayer = Replayer(workspace, open_dataset(workspace, data), sample=sample)
+    audits = run_study(
+        replayer,
+        variants or [],
+        len(replayer.cases),
+        Exposure(replayer, rounds, diversity, seed).audit,
+        exposure_section,
+        report=report or workspace.reports(data) / "exposure.html",
+        save=save,
+        as_json=as_json,
+    )
+    most, least = 1 if max_gini is None else max_gini, min_coverage or 0
+    over = [
+        audit.variant
+        for audit in audits
+        if any(r.gini > most or r.coverage < least for r in audit.as_served.rounds)
+    ]
+    if over:
+        raise LastwordError(
+            f"{', '.join(over)} shows fewer items than --max-gini or --min-coverage allows. "
+            "Try a recipe with `diversity`, or with the text retriever."
         )

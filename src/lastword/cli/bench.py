@@ -13,6 +13,7 @@ from lastword.cli.common import (
     Home,
     LlmUrl,
     ProfileOption,
+    Report,
     Save,
     Seed,
     console,
@@ -126,6 +127,34 @@ def decoding(
     run_study(
         replayer, variants, users, study, decoding_section, report=None, save=save, as_json=as_json
     )
+
+
+@group.command()
+def redial(
+    variant: Annotated[str, typer.Argument(help="The recipe that orders the films.")] = "fusion",
+    *,
+    dialogues: Annotated[Path, typer.Option(metavar="FILE", help="ReDial's JSON lines.")],
+    movies: Annotated[Path, typer.Option(metavar="FILE", help="Its movies_with_mentions.csv.")],
+    split: Annotated[
+        Literal["test", "valid"], typer.Option(help="valid swaps the two halves.")
+    ] = "test",
+    sample: Annotated[int | None, typer.Option(metavar="N", min=1, help="Dialogues.")] = None,
+    report: Report = None,
+    save: Save = None,
+    llm_url: LlmUrl = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score the chat on half of ReDial's dialogues, with a variant fitted on the other half."""
+    from lastword.cli.bench_redial import redial_result
+    from lastword.cli.study_runs import reported, side_workspace
+    from lastword.offline_eval.report.tasks import task_section
+    from lastword.recommender.recipes import load_recipe
+
+    workspace, recipes = workspace_at(home), [load_recipe(variant)]
+    with side_workspace(workspace, "parts", "checkpoints", "caches") as side:
+        results = (redial_result(side, dialogues, movies, r, split, sample) for r in recipes)
+        reported("redial", results, task_section, report=report, save=save, as_json=as_json)
 
 
 @group.command()

@@ -1,7 +1,6 @@
 """`lastword replay` and `lastword results`."""
 
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,6 +19,13 @@ from lastword.cli.common import (
 )
 
 commands = typer.Typer()
+
+_TASKS_OF = {
+    "--method": ("rating", "like", "item-rating"),
+    "--rating-field": ("item-rating",),
+    "--messages": ("constraints",),
+    "--judge": ("chat",),
+}
 
 
 class Split(StrEnum):
@@ -72,9 +78,23 @@ def replay(
     report: Report = None,
     save: Save = None,
     task: Annotated[
-        Literal["rank", "like"],
-        typer.Option(help="Rank the catalog, or predict the target's like."),
+        Literal[
+            "rank", "rating", "like", "item-rating", "explanation", "summary", "chat", "constraints"
+        ],
+        typer.Option(help="Rank the catalog, or score one of the assistant's tasks."),
     ] = "rank",
+    method: Annotated[
+        list[str] | None, _option("NAME", "For the rating tasks; repeat for more. Default: all.")
+    ] = None,
+    rating_field: Annotated[
+        str | None, _option("NAME", "For item-rating: the items' field with the public's rating.")
+    ] = None,
+    messages: Annotated[
+        Path | None, _option("FILE", "For constraints: labelled messages.", dir_okay=False)
+    ] = None,
+    judge: Annotated[
+        str | None, _option("MODEL", "For chat: an LLM that scores the replies.")
+    ] = None,
     skip_misses: Annotated[
         bool,
         typer.Option("--skip-misses", help="Run a reranker's LM only if the target was retrieved."),
@@ -92,7 +112,7 @@ def replay(
     """Score trained variants on held-out events, in this process or through a live server."""
     from lastword.recommender.errors import InputError
 
-    if protocol != "leave-one-out" and (url or traffic or task == "like"):
+    if protocol != "leave-one-out" and (url or traffic or task != "rank"):
         raise InputError(
             f"--protocol {protocol} ranks in this process. Leave out --url, --traffic and --task."
         )
@@ -102,30 +122,24 @@ def replay(
         raise InputError("--predictions and --report name the same file. Give each its own.")
     if experiment is not None and not traffic:
         raise InputError("--experiment picks logged traffic. Add --traffic, or leave it out.")
-    if (skip_misses or task == "like") and (url or predictions or traffic):
-        flag = "--skip-misses" if skip_misses else "--task like"
+    given = {"--method": method, "--rating-field": rating_field, "--messages": messages}
+    for option, value in (given | {"--judge": judge}).items():
+        if value and task not in _TASKS_OF[option]:
+            raise InputError(f"{option} is for --task {' or '.join(_TASKS_OF[option])}.")
+    if (skip_misses or task != "rank") and ((url and task != "chat") or predictions or traffic):
+        flag = "--skip-misses" if skip_misses else f"--task {task}"
         raise InputError(
             f"{flag} makes no full lists. Leave out --url, --predictions and --traffic."
         )
-    if task == "like":
-        from lastword.cli.study_runs import run_study
+    if task != "rank":
+        from lastword.cli.task_runs import TaskJob
         from lastword.offline_eval.replay import Replayer
-        from lastword.offline_eval.report.studies import like_section
-        from lastword.offline_eval.studies.likes import replay_likes
         from lastword.recommender.data.dataset import open_dataset
 
         workspace = workspace_at(home)
-        replayer = Replayer(workspace, open_dataset(workspace, data), split.value, sample=sample)
-        run_study(
-            replayer,
-            variants or ["tallrec"],
-            len(replayer.cases),
-            partial(replay_likes, replayer),
-            like_section,
-            report=report,
-            save=save,
-            as_json=as_json,
-        )
+        replayer = Replayer(workspace, open_dataset(workspace, data), split.value)
+        tasked = TaskJob(replayer, task, sample, method or (), rating_field, messages, judge, url)
+        tasked.report(variants or [], report=report, save=save, as_json=as_json)
         return
     if traffic:
         if url or predictions or report or save or (split, seen) != (Split.TEST, SeenMode.DROP):

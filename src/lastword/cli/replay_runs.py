@@ -124,8 +124,16 @@ class ReplayJob:
                     )
                 yield outcome
 
-    def _ask(self, client: Client, variant: str, version: str | None, history: list[str]) -> Answer:
+    def _ask(
+        self,
+        client: Client,
+        variant: str,
+        version: str | None,
+        history: list[str],
+        user_id: str | None = None,
+    ) -> Answer:
         slate = client.recommend(
+            user_id,
             history=history[-_LONGEST_HISTORY:],
             k=CUTOFF,
             variant=variant,

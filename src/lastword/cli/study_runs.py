@@ -1,7 +1,7 @@
 """The work that the commands for studies share: models, progress, files and output."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,7 +29,7 @@ def side_workspace(workspace: Workspace, *shared: str) -> Iterator[Workspace]:
     """A throwaway one, with these folders in common."""
     with TemporaryDirectory() as folder:
         for name in shared:
-            (workspace.root / name).mkdir(exist_ok=True)
+            (workspace.root / name).mkdir(parents=True, exist_ok=True)
             Path(folder, name).symlink_to(workspace.root / name)
         yield Workspace(Path(folder))
 
@@ -65,15 +65,33 @@ def run_models(
     save: Path | None,
     as_json: bool,
 ) -> list[Found]:
-    results = []
-    # Opened first, so that a bad path costs no run.
-    with output_file(report) if report else nullcontext() as html:
+    def results() -> Iterator[Found]:
         for model in models():
             log.info("Running %s on %s users.", model.variant, f"{users:,}")
             with users_bar(model.variant, users) as advance:
-                results.append(study(model, advance))
-            if save and not save_result(save, results[-1]):
-                log.info("%s keeps its result of %s on more users.", save, model.variant)
+                result = study(model, advance)
+            yield result
+
+    return reported(name, results(), section_of, report=report, save=save, as_json=as_json)
+
+
+def reported(
+    name: str,
+    coming: Iterable[Found],
+    section_of: Callable[[Sequence[Found]], Section],
+    *,
+    report: Path | None,
+    save: Path | None,
+    as_json: bool,
+) -> list[Found]:
+    """Saves each result as it comes, and then shows them all."""
+    results = []
+    # Opened first, so that a bad path costs no run.
+    with output_file(report) if report else nullcontext() as html:
+        for result in coming:
+            results.append(result)
+            if save and not save_result(save, result):
+                log.info("%s keeps its result of %s on more users.", save, result.variant)
         section = section_of(results)
         if html:
             html.write(page(section.title, [], [Chapter(name, [section])]))

@@ -7,8 +7,11 @@ from lastword.offline_eval.served import ServedResult
 from lastword.offline_eval.studies.backends import BackendAgreement
 from lastword.offline_eval.studies.cold_start import ColdStartAudit
 from lastword.offline_eval.studies.decoding import DecodingResult
+from lastword.offline_eval.studies.exposure import ExposureAudit
+from lastword.offline_eval.studies.fairness import FairnessAudit
 from lastword.offline_eval.studies.likes import LikeResult
 from lastword.offline_eval.studies.position import PositionAudit
+from lastword.offline_eval.tasks.result import DEFAULT_SETTINGS, TaskResult
 from lastword.recommender.artifacts.records import Record, Study
 
 _VLLM = ("--llm-url", "http://127.0.0.1:8001")
@@ -23,24 +26,41 @@ def commands_for(dataset: str, results: Sequence[Study], recipes: set[str]) -> l
         return f"results/recipes/{name}.yaml" if name in recipes else name
 
     for result in results:
-        if isinstance(result, ColdStartAudit):  # it trains for itself
+        if _trains_for_itself(result) or _needs_no_variant(result):
             continue
         name, home = _origin(result)
         temporal = ("--protocol", "temporal") * (result.conditions.protocol == "temporal")
         seed = ("--seed", str(seeds[name])) if name in seeds else ()
         steps.setdefault(("train", home, *seed, *temporal), []).append(recipe(name))
     for result in results:
-        if isinstance(result, ServedResult):
+        if isinstance(result, ServedResult) or "--url" in getattr(result, "options", ()):
             steps.setdefault(("serve", dataset), []).append(f"--variant={result.variant}")
         (verb, *options), (name, home) = _step(result), _origin(result)
-        name = recipe(name) if isinstance(result, ColdStartAudit) else name
+        name = recipe(name) if _trains_for_itself(result) else name
         step = (verb, dataset, *options, "--save", f"results/{dataset}")
-        steps.setdefault(step, []).append(name if home == dataset else f"{home}:{name}")
+        named = [name if home == dataset else f"{home}:{name}"]
+        steps.setdefault(step, []).extend([] if _needs_no_variant(result) else named)
     return [
-        shlex.join(["lastword", *verb.split(), *sorted(set(variants)), "--data", data, *options])
+        shlex.join(
+            [
+                "lastword",
+                *verb.split(),
+                *sorted(set(variants)),
+                *["--data", data] * (verb != "bench redial"),
+                *options,
+            ]
+        )
         + ("  # leave it running" if verb == "serve" else "")
         for (verb, data, *options), variants in steps.items()
     ]
+
+
+def _trains_for_itself(result: Study) -> bool:
+    return isinstance(result, ColdStartAudit) or getattr(result, "task", None) == "redial"
+
+
+def _needs_no_variant(result: Study) -> bool:
+    return isinstance(result, TaskResult) and result.variant == DEFAULT_SETTINGS
 
 
 def _origin(result: Study) -> tuple[str, str]:
@@ -58,6 +78,14 @@ def _step(result: Study) -> list[str]:
     if isinstance(result, BackendAgreement):
         return ["bench backends", *sample, *_VLLM]
     split = [] if result.conditions.split == "test" else ["--split", result.conditions.split]
+    if isinstance(result, TaskResult):
+        verb = ["bench redial"] if result.task == "redial" else ["replay", "--task", result.task]
+        return [*verb, *split, *result.options]
+    if isinstance(result, FairnessAudit):
+        attributes = [text for name in result.arguments for text in ("--attribute", name)]
+        return ["audit fairness", *attributes, *sample]
+    if isinstance(result, ExposureAudit):
+        return ["audit exposure", "--rounds", str(len(result.runs[0].rounds)), *sample]
     if isinstance(result, DecodingResult):
         return ["bench decoding", *sample]
     if isinstance(result, ColdStartAudit):

@@ -69,10 +69,11 @@ def paired(ranks: Ranks, baseline: Ranks) -> dict[str, Difference]:
     """Paired t-tests on the users that both have."""
     shared = min(len(ranks), len(baseline))
     ours, theirs = per_user(ranks[:shared]), per_user(baseline[:shared])
-    return {name: _difference(ours[name] - theirs[name]) for name in ours}
+    return {name: paired_gap(ours[name] - theirs[name]) for name in ours}
 
 
-def _difference(gaps: np.ndarray) -> Difference:
+def paired_gap(gaps: np.ndarray) -> Difference:
+    """Of users' differences, which lie between -1 and 1."""
     mean, count = float(gaps.mean()), len(gaps)
     if np.ptp(gaps) == 0:
         # A t-test needs spread. Bound the share of users that could differ and went unseen.

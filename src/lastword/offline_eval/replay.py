@@ -19,6 +19,7 @@ from lastword.recommender.arrays import Rows
 from lastword.recommender.artifacts.loader import ModelLoader
 from lastword.recommender.artifacts.models import Model
 from lastword.recommender.artifacts.records import Conditions, Latency, Record, encode_ranks
+from lastword.recommender.data.attributes import about_user
 from lastword.recommender.data.dataset import Dataset
 from lastword.recommender.data.splits import Protocol, SplitName, split_of
 from lastword.recommender.errors import InputError
@@ -89,14 +90,14 @@ class Replayer:
         _use_replay_threads()  # before the clock starts, as loading torch is no variant's cost
         started = time.perf_counter()
         pipeline = self.pipeline(model)
-        latency, timed = self._latency(pipeline, seconds / 10)
+        latency, timed = self._latency(model, pipeline, seconds / 10)
         # Slow loading must not leave a record of a single user.
         end = max(started + seconds, time.perf_counter() + seconds / 2)
         tally, size = Tally(pipeline, self.catalog, self._cache, self._skip_misses), 1
         while (done := len(tally.slates)) < len(self.cases) and size > 0:
             users = range(done, min(done + size, len(self.cases)))
             began, cached = time.perf_counter(), tally.cached_seconds
-            tally.add(self.queries(users), self.cases.targets[users])
+            tally.add(self.queries(users, model=model), self.cases.targets[users])
             advance(len(users))
             now = time.perf_counter()
             # Batches grow from one user, so that a slow decider can't overrun the time. Cached
@@ -110,7 +111,7 @@ class Replayer:
         """What the model gives these users, with nothing measured."""
         pipeline, slates = self.pipeline(model), []
         for start in range(0, len(users), _LARGEST_BATCH):
-            queries = self.queries(users[start : start + _LARGEST_BATCH], k)
+            queries = self.queries(users[start : start + _LARGEST_BATCH], k, model)
             slates += pipeline.recommend(self.catalog, queries)
         return slates
 
@@ -121,10 +122,18 @@ class Replayer:
     def unload(self) -> None:
         self._loader.keep_only([])
 
-    def queries(self, users: Sequence[int], k: int = CUTOFF) -> list[Query]:
+    def queries(
+        self, users: Sequence[int], k: int = CUTOFF, model: Model | None = None
+    ) -> list[Query]:
+        """With the user attributes that `model` asks for."""
+        named = model.user_attributes if model else []
         return [
             Query(
-                self.cases.histories[user], k, self.conditions.seen, candidates=self._listed(user)
+                self.cases.histories[user],
+                k,
+                self.conditions.seen,
+                candidates=self._listed(user),
+                about=about_user(self.dataset, self.cases.user_ids[user], named),
             )
             for user in users
         ]
@@ -148,8 +157,10 @@ class Replayer:
         case = cases.user_ids[user], cases.histories[user], int(cases.targets[user])
         return among_negatives(self.catalog, *case)
 
-    def _latency(self, pipeline: Pipeline, most_seconds: float) -> tuple[Latency, list[Slate]]:
-        queries = self.queries(range(min(len(self.cases), _LATENCY_QUERIES)))
+    def _latency(
+        self, model: Model, pipeline: Pipeline, most_seconds: float
+    ) -> tuple[Latency, list[Slate]]:
+        queries = self.queries(range(min(len(self.cases), _LATENCY_QUERIES)), model=model)
         times, slates = list[float](), list[Slate]()
         with self._cache.unread():
             pipeline.recommend(self.catalog, queries[-1:])  # the first call pays for warming up

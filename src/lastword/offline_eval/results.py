@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from lastword.offline_eval.benchmark.published import SOURCE, as_in_the_papers, figures_of
 from lastword.offline_eval.commands import commands_for
 from lastword.offline_eval.comparisons import Result
+from lastword.offline_eval.report.audits import exposure_section, fairness_section
 from lastword.offline_eval.report.protocols import protocol_sections
 from lastword.offline_eval.report.sections import Chapter, Section, section_of
 from lastword.offline_eval.report.studies import (
@@ -21,12 +22,16 @@ from lastword.offline_eval.report.studies import (
     position_section,
 )
 from lastword.offline_eval.report.tables import HEADINGS, Cell, Table, served_table, share
+from lastword.offline_eval.report.tasks import task_section
 from lastword.offline_eval.served import ServedResult
 from lastword.offline_eval.studies.backends import BackendAgreement
 from lastword.offline_eval.studies.cold_start import ColdStartAudit
 from lastword.offline_eval.studies.decoding import DecodingResult
+from lastword.offline_eval.studies.exposure import ExposureAudit
+from lastword.offline_eval.studies.fairness import FairnessAudit
 from lastword.offline_eval.studies.likes import LikeResult
 from lastword.offline_eval.studies.position import PositionAudit
+from lastword.offline_eval.tasks.result import TaskResult
 from lastword.recommender.artifacts.records import (
     Conditions,
     Record,
@@ -46,6 +51,9 @@ _KINDS: dict[type[Study], str] = {
     BackendAgreement: "backends",
     DecodingResult: "decoding",
     ColdStartAudit: "cold-start",
+    FairnessAudit: "fairness",
+    ExposureAudit: "exposure",
+    TaskResult: "task",
 }
 _STUDY_SECTIONS: dict[type[Study], Callable[[Any], Section]] = {
     LikeResult: like_section,
@@ -53,6 +61,9 @@ _STUDY_SECTIONS: dict[type[Study], Callable[[Any], Section]] = {
     BackendAgreement: backends_section,
     DecodingResult: decoding_section,
     ColdStartAudit: cold_start_section,
+    FairnessAudit: fairness_section,
+    ExposureAudit: exposure_section,
+    TaskResult: task_section,
 }
 
 
@@ -92,6 +103,8 @@ def save_result(folder: Path, result: Study) -> bool:
         stem += f".{result.conditions.protocol}"
     if isinstance(result, ServedResult):
         stem += f".{result.connections}"
+    if isinstance(result, TaskResult):
+        stem += f".{result.task}" + "-served" * ("--url" in result.options)
     return write_record(folder / f"{stem}.{_KINDS[type(result)]}.json", result)
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from pydantic import BaseModel
@@ -33,8 +34,8 @@ class Answer:
     degraded: str | None
 
 
-Ask = Callable[[list[str]], Answer]
-"""Gets one variant's slate for a history. It is called from several threads."""
+Ask = Callable[..., Answer]
+"""Gets one variant's slate for a history, and maybe a user id. Several threads call it."""
 
 
 class Agreement(BaseModel):
@@ -68,8 +69,12 @@ def replay_served(
     catalog, cases = replayer.dataset.catalog, replayer.cases
     histories = [catalog.ids_of(history) for history in cases.histories]
     version = _sound_answer(ask, histories[0])[0].model_version  # warms up, and fails early
+    model = _local_model(store, variant, version)
+    asks = [ask] * len(cases)
+    if model and model.user_attributes:
+        asks = [partial(ask, user_id=user_id) for user_id in cases.user_ids]
     began = time.perf_counter()
-    answers, times, repeats = zip(*_ask_all(ask, histories, connections, advance), strict=True)
+    answers, times, repeats = zip(*_ask_all(asks, histories, connections, advance), strict=True)
     seconds = time.perf_counter() - began
     if any(answer.model_version != version for answer in answers):
         raise LastwordError(
@@ -86,7 +91,6 @@ def replay_served(
     ranks = metrics.ranks_of(slates, cases.targets)
     means, intervals = metrics.summarized(metrics.per_user(ranks))
     means["coverage"] = metrics.coverage(slates, int(catalog.visible.sum()))
-    model = _local_model(store, variant, version)
     result = ServedResult(
         **replayer.study_of(variant, version, len(cases)),
         metrics=means,
@@ -103,11 +107,11 @@ def replay_served(
 
 
 def _ask_all(
-    ask: Ask, histories: Sequence[list[str]], connections: int, advance: Advance
+    asks: Sequence[Ask], histories: Sequence[list[str]], connections: int, advance: Advance
 ) -> list[tuple[Answer, float, int]]:
     pool, outcomes = ThreadPoolExecutor(connections), []
     try:
-        for outcome in pool.map(lambda history: _sound_answer(ask, history), histories):
+        for outcome in pool.map(_sound_answer, asks, histories):
             outcomes.append(outcome)
             advance(1)
     finally:

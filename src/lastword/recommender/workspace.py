@@ -44,6 +44,9 @@ class Workspace:
     def benchmarks(self, dataset: str) -> Path:
         return self._per_dataset("benchmarks", dataset)
 
+    def reports(self, dataset: str) -> Path:
+        return self._per_dataset("reports", dataset)
+
     def logs(self, dataset: str) -> Path:
         """Served traffic, drained to Parquet."""
         return self._per_dataset("logs", dataset)
@@ -63,6 +66,10 @@ class Workspace:
     @property
     def answer_cache(self) -> Path:
         return self.root / "caches" / "llm-answers.sqlite"
+
+    @property
+    def vector_cache(self) -> Path:
+        return self.root / "caches" / "search-vectors"
 
     @property
     def downloads(self) -> Path:

@@ -4,10 +4,10 @@ import logging
 
 from lastword.recommender.artifacts.models import DEFAULT_VARIANT, STAND_IN_VARIANT
 from lastword.recommender.data.catalog import Catalog
+from lastword.recommender.networks.hub import ModelUnavailable, model_folder
 from lastword.recommender.networks.soft_llm import SoftLlmSettings
 from lastword.recommender.recipes import load_recipe
 from lastword.recommender.recipes.recipe import Profile
-from lastword.training.hub import ModelUnavailable, model_folder
 
 logger = logging.getLogger(__name__)
 

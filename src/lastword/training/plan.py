@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from lastword.recommender.data.attributes import require_attributes
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.data.dataset import Dataset
 from lastword.recommender.deciders.generative.writer import IdWriter, SearchSettings
@@ -90,7 +91,15 @@ class ModelPlan:
 
 
 def plan_for(recipe: Recipe, dataset: Dataset) -> ModelPlan:
-    return plan_model(recipe, dataset.catalog, dataset.events["review"].count() > 0)
+    plan = plan_model(recipe, dataset.catalog, dataset.events["review"].count() > 0)
+    if recipe.user_attributes:
+        require_attributes(dataset, recipe.user_attributes)
+        if not (plan.decider and issubclass(part_type(plan.decider.method), Prompted)):
+            raise InputError(
+                f"The recipe {recipe.name!r} has no prompt for its `user_attributes`. Remove "
+                "them, or extend a prompted variant such as llmrank."
+            )
+    return plan
 
 
 def plan_model(recipe: Recipe, catalog: Catalog, has_reviews: bool = True) -> ModelPlan:

@@ -9,8 +9,9 @@ import numpy as np
 from lastword.recommender.deciders.prompted.base import connect
 from lastword.recommender.deciders.prompted.label_lists import Lister
 from lastword.recommender.deciders.prompted.llmrank import ReflectSettings
-from lastword.recommender.deciders.prompted.wording import Wording, as_data
+from lastword.recommender.deciders.prompted.wording import Wording
 from lastword.recommender.llm.interface import Prompt
+from lastword.recommender.llm.quoting import as_data
 from lastword.training.job import Job
 from lastword.training.progress import progress_bar
 from lastword.training.steps import Steps

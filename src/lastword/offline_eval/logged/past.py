@@ -9,8 +9,9 @@ from pydantic import TypeAdapter
 
 from lastword.recommender.artifacts.loader import ModelLoader
 from lastword.recommender.artifacts.models import Model
+from lastword.recommender.data.attributes import about_user
 from lastword.recommender.data.catalog import Catalog
-from lastword.recommender.data.dataset import open_dataset
+from lastword.recommender.data.dataset import Dataset, open_dataset
 from lastword.recommender.data.filters import ItemFilter
 from lastword.recommender.data.traffic import stream_position
 from lastword.recommender.data.traffic_log import TrafficLog
@@ -31,6 +32,7 @@ class Moment:
 
     loader: ModelLoader
     requests: pl.DataFrame
+    dataset: Dataset
 
     @property
     def catalog(self) -> Catalog:
@@ -40,11 +42,11 @@ class Moment:
         for batch in requests.iter_slices(_BATCH):
             rows = batch.to_dicts()
             slates = self.loader.pipeline(model).recommend(
-                self.catalog, list(map(self._query, rows))
+                self.catalog, [self._query(row, model) for row in rows]
             )
             yield from zip(rows, slates, strict=True)
 
-    def _query(self, request: Request) -> Query:
+    def _query(self, request: Request, model: Model) -> Query:
         return Query.from_ids(
             self.catalog,
             request["history"],
@@ -53,6 +55,7 @@ class Moment:
             exclude=request["exclude"],
             candidates=request["candidates"],
             filter=request["filter"] and _FILTER.validate_json(request["filter"]),
+            about=about_user(self.dataset, request["user_id"], model.user_attributes),
         )
 
 
@@ -67,7 +70,8 @@ class Past:
         """Each dataset version's catalog goes through its changes in order, as a server's did."""
         requests = requests.with_columns(pl.col("catalog_version").fill_null("0-0"))
         for (fingerprint,), served in requests.group_by("dataset_fingerprint", maintain_order=True):
-            loader, applied = ModelLoader(self._workspace, self._catalog(fingerprint)), 0
+            dataset = self._version(fingerprint)
+            loader, applied = ModelLoader(self._workspace, dataset.catalog), 0
             groups = served.partition_by("catalog_version")
             for group in sorted(groups, key=_catalog_position):
                 due = self._changes_until(_catalog_position(group), applied)
@@ -75,22 +79,22 @@ class Past:
                     changes = [change for _, change in self._changes[applied:due]]
                     loader.follow(loader.catalog.changed(changes))
                     applied = due
-                yield Moment(loader, group)
+                yield Moment(loader, group, dataset)
 
     def _changes_until(self, position: tuple[int, int], count: int) -> int:
         while count < len(self._changes) and stream_position(self._changes[count][0]) <= position:
             count += 1
         return count
 
-    def _catalog(self, fingerprint: str) -> Catalog:
+    def _version(self, fingerprint: str) -> Dataset:
         try:
-            return open_dataset(self._workspace, self._dataset, fingerprint).catalog
+            return open_dataset(self._workspace, self._dataset, fingerprint)
         except ArtifactError:
             self.warnings.append(
                 f"Dataset version {fingerprint}, which served some of this traffic, is gone, as "
                 "after an erasure. The current catalog stands in, so lists may differ."
             )
-            return open_dataset(self._workspace, self._dataset).catalog
+            return open_dataset(self._workspace, self._dataset)
 
 
 def _catalog_position(requests: pl.DataFrame) -> tuple[int, int]:

@@ -48,7 +48,7 @@ def plot_of(results: Sequence[Result]) -> Plot:
     first = math.floor(math.log10(min(times) / 1.2))
     last = math.ceil(math.log10(max(times) * 1.2))
     highest = max(result.intervals[_METRIC][1] for result in results)
-    step = _round_step(highest / 6)
+    step = round_step(highest / 6)
     steps = math.ceil(highest / step)
 
     def x_of(ms: float) -> float:
@@ -76,7 +76,7 @@ def plot_of(results: Sequence[Result]) -> Plot:
     )
 
 
-def _round_step(least: float) -> float:
+def round_step(least: float) -> float:
     power = 10.0 ** math.floor(math.log10(least))
     return next(mark * power for mark in (1, 2, 5, 10) if mark * power >= least)
 

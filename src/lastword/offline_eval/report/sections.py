@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from lastword.offline_eval.comparisons import Result, caveats
+from lastword.offline_eval.report.charts import LineChart, RangeChart
 from lastword.offline_eval.report.plot import Plot, plot_of
-from lastword.offline_eval.report.slot_plot import SlotPlot
 from lastword.offline_eval.report.tables import Table, hardware, tables_of
 from lastword.recommender.artifacts.records import Conditions, Study
 
@@ -32,8 +32,9 @@ class Section:
     warnings: list[str]
     tables: list[Table]
     results: Sequence[Study]
-    plot: Plot | SlotPlot | None = None
-    """It stands after the first table."""
+    plot: Plot | None = None
+    charts: Sequence[LineChart | RangeChart] = ()
+    """These and the plot stand after the first table."""
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lastword.offline_eval.report.charts import Words, line_chart, range_chart
 from lastword.offline_eval.report.sections import Section
-from lastword.offline_eval.report.slot_plot import slot_plot_of
 from lastword.offline_eval.report.tables import Cell, Table, share
 from lastword.offline_eval.studies.backends import BackendAgreement
 from lastword.offline_eval.studies.cold_start import ColdStartAudit, Segment, share_of_text
@@ -36,7 +36,14 @@ def position_section(audits: Sequence[PositionAudit]) -> Section:
         "slate is noted. The users are the first whose target was among those candidates."
     )
     table = Table("The target's rank", headings, rows, note, text_columns=2)
-    return Section("Position bias", summary, [], [table], audits, slot_plot_of(audits))
+    words = Words(
+        "Rank against slot",
+        "The slot that the target was shown in",
+        "The target's mean rank",
+        "Higher is better, and a level line means that no slot is favoured.",
+    )
+    chart = line_chart(words, {a.variant: a.mean_ranks for a in audits}, upside_down=True)
+    return Section("Position bias", summary, [], [table], audits, charts=[chart])
 
 
 def _position_figures(audit: PositionAudit) -> list[float]:
@@ -136,7 +143,15 @@ def cold_start_section(audits: Sequence[ColdStartAudit]) -> Section:
         f"history is short with up to {first.short_history} events. "
     ) + " ".join(_cold_finding(audit, audits) for audit in audits)
     tables = [table("hit@10", "Hit@10"), table("ndcg@10", "NDCG@10")]
-    return Section(f"Cold start, --split {first.conditions.split}", summary, [], tables, audits)
+    hits = [
+        (f"{a.variant}, {name} targets", s.metrics["hit@10"], s.intervals["hit@10"], name == "cold")
+        for a in audits
+        for name, s in a.segments.items()
+        if name in ("cold", "warm")
+    ]
+    chart = range_chart(Words("Cold and warm targets", "Hit@10", note="With 95% intervals."), hits)
+    title = f"Cold start, --split {first.conditions.split}"
+    return Section(title, summary, [], tables, audits, charts=[chart])
 
 
 def _cold_finding(audit: ColdStartAudit, audits: Sequence[ColdStartAudit]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from lastword.recommender.assistant.settings import AssistantSettings
 from lastword.recommender.data.splits import Protocol
 from lastword.recommender.errors import ArtifactError, InputError
 from lastword.recommender.storage import (
@@ -75,6 +76,15 @@ class Model(BaseModel):
     def backend(self) -> Any:
         """The recipe's choice of an LLM back end, or None if its decider has none."""
         return (self.recipe["decider"] or {}).get("backend")
+
+    @property
+    def assistant(self) -> AssistantSettings:
+        return AssistantSettings.model_validate(self.recipe.get("assistant", {}))
+
+    @property
+    def user_attributes(self) -> list[str]:
+        """Those that its prompts may hold."""
+        return list(self.recipe.get("user_attributes", []))
 
     @property
     def deadline_ms(self) -> int:

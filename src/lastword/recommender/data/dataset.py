@@ -69,6 +69,13 @@ class Dataset:
         """`user_id` and any attributes that were imported."""
         return self._table("users")
 
+    def user_record(self, user_id: str | None) -> dict[str, Any]:
+        """Empty for an unknown user."""
+        ids = self.users["user_id"]  # which are sorted
+        place = len(ids) if user_id is None else int(ids.search_sorted(user_id, "left"))
+        known = place < len(ids) and ids[place] == user_id
+        return self.users.row(place, named=True) if known else {}
+
     def _table(self, name: str) -> pl.DataFrame:
         path = self.folder / f"{name}.parquet"
         try:

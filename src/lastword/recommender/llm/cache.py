@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lastword.recommender.llm.constraints import Constraint
-from lastword.recommender.llm.interface import Answer, LanguageModel, Prompt
+from lastword.recommender.llm.interface import Answer, LanguageModel, Prompt, Question
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +88,9 @@ class CachedModel(LanguageModel):
         self.backend, self.identity, self.meter = model.backend, model.identity, model.meter
         self._model = model
         self._cache = cache
+
+    def choose(self, questions: Sequence[Question]) -> list[list[float]]:
+        return (self._model if self.backend == "chat" else super()).choose(questions)
 
     def score_continuations(
         self, prompts: Sequence[Prompt], continuations: Sequence[Sequence[str]]

@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import numpy as np
 
 from lastword.recommender.errors import LastwordError
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
 
     from lastword.recommender.llm.constraints import Constraint
 
+SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 Backend = Literal["transformers", "vllm", "chat"]
 Ability = Literal["log-probabilities", "beam search", "constraints", "adapters", "soft tokens"]
 """What a method may need beyond plain generation."""
@@ -42,6 +45,15 @@ class Answer:
     """Read and written, as an endpoint would bill them."""
 
 
+@dataclass(frozen=True)
+class Question:
+    """Its answer is a JSON object with one field, which holds one of the options."""
+
+    prompt: Prompt
+    field: str
+    options: Sequence[str]
+
+
 class Meter(ABC):
     """Measures text in a model's tokens."""
 
@@ -53,6 +65,10 @@ class Meter(ABC):
 
     @abstractmethod
     def length(self, prompt: Prompt) -> int: ...
+
+    def telling_starts(self, texts: Sequence[str]) -> list[str]:
+        """Of each text, as much as it takes to tell it from the others."""
+        return list(texts)
 
 
 class LanguageModel(ABC):
@@ -66,6 +82,13 @@ class LanguageModel(ABC):
     def score_labels(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Answer]:
         """Every label's log-probability as the start of each prompt's answer, in their order."""
         return self.score_continuations(prompts, [labels] * len(prompts))
+
+    def choose(self, questions: Sequence[Question]) -> list[list[float]]:
+        """Each option's log-probability, when nothing but the options can be written."""
+        prompts = [replace(q.prompt, opening=f'{{"{q.field}": "') for q in questions]
+        starts = [self.meter.telling_starts([f'{o}"' for o in q.options]) for q in questions]
+        answers = self.score_continuations(prompts, starts)
+        return [(a.scores - np.logaddexp.reduce(a.scores)).tolist() for a in answers]
 
     @abstractmethod
     def score_continuations(

@@ -3,12 +3,14 @@
 import threading
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from lastword.recommender.artifacts.part_files import StoredPart
 from lastword.recommender.data.catalog import Catalog
+from lastword.recommender.llm.interface import SMALL_LLM
 from lastword.recommender.llm.local import LocalModel
 from lastword.recommender.llm.vocabulary import Vocabulary
 from lastword.recommender.llm.weights import (
@@ -25,7 +27,7 @@ MODEL_FOLDER, ADAPTER_FOLDER = "model", "adapter"
 
 
 class PretrainedSettings(Settings):
-    model: str = Field("HuggingFaceTB/SmolLM2-135M-Instruct", min_length=1)
+    model: str = Field(SMALL_LLM, min_length=1)
     """A causal language model's hub name or folder, or its name at a chat endpoint."""
 
 
@@ -34,6 +36,10 @@ class Weights(Part):
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self.stored = stored
+        self._hold(stored.manifest.part_id)
+
+    def _hold(self, identity: str) -> None:
+        self._identity = identity
         self._local: dict[str, LocalModel] = {}
         self._lock = threading.Lock()
 
@@ -41,7 +47,7 @@ class Weights(Part):
         kind = str(number_type(precision))
         with self._lock:
             if kind not in self._local:
-                identity = digest([LocalModel.backend, self.stored.manifest.part_id, kind])
+                identity = digest([LocalModel.backend, self._identity, kind])
                 self._local[kind] = LocalModel(self._network(precision), self.vocabulary, identity)
             return self._local[kind]
 
@@ -70,6 +76,15 @@ class Pretrained(Weights):
 
     def _network(self, precision: Precision) -> Any:
         return for_answering(self.folder, number_type(precision))
+
+
+class Unstored(Pretrained):
+    """One that is read where it lies, as no training has copied it into a part."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        files = sorted((path.name, path.stat().st_mtime_ns) for path in folder.iterdir())
+        self._hold(digest([str(folder), files]))
 
 
 class Adapter(Weights):

@@ -1,5 +1,6 @@
 """Turns prompts into tokens. Only the chat template can write a special token."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,6 +71,12 @@ class Vocabulary(Meter):
 
     def length(self, prompt: Prompt) -> int:
         return length_of(self.encode(prompt))
+
+    def telling_starts(self, texts: Sequence[str]) -> list[str]:
+        paths = [self.ids(text) for text in texts]
+        counts = Counter(path[:end] for path in set(paths) for end in range(1, len(path) + 1))
+        ends = [next((e for e in range(1, len(p)) if counts[p[:e]] == 1), len(p)) for p in paths]
+        return [self.text(path[:end]) for path, end in zip(paths, ends, strict=True)]
 
     def encode(self, prompt: Prompt) -> Encoded:
         before, between, after = self._frame

@@ -27,6 +27,9 @@ class Ladder:
         self._popular = popular
         self._diversity = diversity
 
+    def with_diversity(self, diversity: float) -> "Ladder":
+        return Ladder(self._popular, diversity)
+
     def settle(
         self,
         catalog: Catalog,

@@ -31,6 +31,8 @@ class Query:
     filter: ItemFilter | None = None
     unknown_ids: int = 0
     """How many ids of the history the catalog lacked."""
+    about: tuple[str, ...] = ()
+    """Lines on the user for a prompted LLM. There are none unless the recipe asks for them."""
 
     @classmethod
     def from_ids(
@@ -43,6 +45,7 @@ class Query:
         exclude: Sequence[str] = (),
         candidates: Sequence[str] | None = None,
         filter: ItemFilter | None = None,
+        about: tuple[str, ...] = (),
     ) -> "Query":
         """Translates outside ids, and skips those that the catalog lacks."""
 
@@ -52,7 +55,7 @@ class Query:
 
         rows = known(history)
         listed = None if candidates is None else known(candidates)
-        return cls(rows, k, seen, known(exclude), listed, filter, len(history) - len(rows))
+        return cls(rows, k, seen, known(exclude), listed, filter, len(history) - len(rows), about)
 
 
 @dataclass(frozen=True, slots=True)

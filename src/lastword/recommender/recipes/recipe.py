@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from lastword.recommender.assistant.settings import AssistantSettings
 from lastword.recommender.workspace import NAME_PATTERN
 
 Profile = Literal["cpu", "gpu"]
@@ -38,6 +39,9 @@ class Recipe(BaseModel):
     candidates: int = Field(100, ge=1, le=1000)
     diversity: float = Field(0.0, ge=0, le=1)
     deadline_ms: int = Field(500, ge=1, le=600_000)
+    # Left out of a stored recipe while unset, so that they change no other model's version.
+    assistant: AssistantSettings | None = Field(None, exclude_if=lambda value: value is None)
+    user_attributes: list[str] = Field([], max_length=8, exclude_if=lambda value: not value)
 
     @model_validator(mode="after")
     def _has_one_order(self) -> "Recipe":

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,15 +27,13 @@ class EncoderSettings(Settings):
     model: str
 
 
-class TextEncoder(Part):
-    """The part holds its own copy of the weights, so serving never needs a model hub."""
+class SentenceEncoder:
+    """With no folder, it hashes words."""
 
-    settings_type = EncoderSettings
-
-    def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self._model: Any = None
-        if (stored.folder / "model").is_dir():
-            self._tokenizer, model = load_pretrained(stored.folder / "model")
+        if folder:
+            self._tokenizer, model = load_pretrained(folder)
             self._model = model.to(best_device())
         self._width = self._encode_batch(["warm up"]).shape[1]
 
@@ -59,6 +58,16 @@ class TextEncoder(Part):
         ).to(self._model.device)
         states = self._model(**tokens).last_hidden_state
         return (states * tokens["attention_mask"].unsqueeze(-1)).sum(1).cpu().numpy()
+
+
+class TextEncoder(SentenceEncoder, Part):
+    """The part holds its own copy of the weights, so serving never needs a model hub."""
+
+    settings_type = EncoderSettings
+
+    def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
+        folder = stored.folder / "model"
+        super().__init__(folder if folder.is_dir() else None)
 
 
 def _hashed_words(text: str) -> Floats:

@@ -16,6 +16,7 @@ from lastword.recommender.errors import LastwordError
 from lastword.recommender.llm.interface import LmUnavailable
 from lastword.recommender.llm.patience import give_up_after
 from lastword.recommender.pipeline.values import Candidates, Failure, Query
+from lastword.serving.deployments.assistant import AssistantRunner
 from lastword.serving.deployments.mirror import Mirror
 from lastword.serving.deployments.replica import prepare_replica
 from lastword.serving.deployments.shelf import ModelKey
@@ -134,6 +135,13 @@ class RetrievalStage(Stage):
 
 class LmStage(Stage):
     name = "lm"
+
+    def __init__(self, wiring: Wiring) -> None:
+        super().__init__(wiring)
+        self._assistant = AssistantRunner(wiring, self._mirror)
+
+    async def assist(self, position: int, method: str, arguments: tuple[Any, ...]) -> Any:
+        return await self._assistant.run(position, method, arguments)
 
     def _load(self, loader: ModelLoader, model: Model) -> Work:
         decider = loader.decider(model)

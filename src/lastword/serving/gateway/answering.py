@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import redis
 
@@ -20,15 +20,32 @@ from lastword.serving.experiments.config import ConfigVersion, Shadow
 from lastword.serving.experiments.display import Display
 from lastword.serving.experiments.plan import plan_request
 from lastword.serving.gateway.answer import Answer, Question, recommendation
+from lastword.serving.gateway.explaining import Explaining
 from lastword.serving.gateway.histories import Histories, UserState
 from lastword.serving.gateway.impressions import ImpressionWriter
 from lastword.serving.gateway.messages import Recommendation, RecommendRequest
 from lastword.serving.gateway.metrics import Metrics
 from lastword.serving.gateway.models import Models, Results, ServedModel
-from lastword.serving.state.connection import now_ms
+from lastword.serving.state.connection import Unavailable, now_ms
 
 _RESERVE_SECONDS = 0.01  # of a deadline, for grounding and sending the answer
 _MOST_SHADOWS = 16
+_MOST_EXPLAINED = 20
+_PATIENCE = 60.0
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The one model behind a request that is never interleaved, explored or shadowed."""
+
+    served: ServedModel
+    live: ConfigVersion
+    arm: str | None
+    """None if the request stays out of the experiment."""
+
+    @property
+    def kind(self) -> ImpressionKind:
+        return "arm" if self.arm else "forced"
 
 
 class Answering:
@@ -39,7 +56,9 @@ class Answering:
         impressions: ImpressionWriter,
         metrics: Metrics,
         dataset_fingerprint: str,
+        explaining: Explaining,
     ) -> None:
+        self._explaining = explaining
         self._models = models
         self._histories = histories
         self._impressions = impressions
@@ -56,16 +75,56 @@ class Answering:
         budget = _budget(request, models)
         question = await self._question(request, request_id, live, plan.depth, budget)
         answers = await asyncio.gather(
-            *(self._answer(question, served, started, budget) for served in models)
+            *(self.answer(question, served, started, budget) for served in models)
         )
         display = plan.display([answer.item_ids for answer in answers])
         for arm, answer in zip(plan.arms, answers, strict=True):
-            self._record(answer, plan.kind, arm.label, display)
+            self.record(answer, plan.kind, arm.label, display)
         strained = answers[0].degraded is not None or time.monotonic() - started > budget / 2
         for shadow in plan.shadows:
             self._start_shadow(question, shadow, strained)
         label = plan.arms[0].label if plan.kind == "arm" else None
-        return recommendation(answers, display.shown, label)
+        result = recommendation(answers, display.shown, label)
+        return await self._explained(result, models, answers) if request.explain else result
+
+    async def assign(self, user_id: str | None, variant: str | None, visit: str = "") -> Assignment:
+        """Without a user, `visit` keeps its requests in one arm."""
+        live = self._models.live
+        if variant is not None:
+            key = await self._models.named(variant, None)
+            return Assignment(self._models.at_hand(key) or await self._models.warm(key), live, None)
+        plan = plan_request(live, user_id, visit, k=1)
+        served = await self._models.load(ModelKey.of(plan.arms[0]))
+        return Assignment(served, live, plan.arms[0].label if plan.kind == "arm" else None)
+
+    async def unlogged(self, request: RecommendRequest, served: ServedModel) -> Answer:
+        request, live = request.model_copy(update={"dry_run": True}), self._models.live
+        question = await self._question(request, uuid.uuid4().hex, live, request.k, _PATIENCE)
+        return await self.answer(question, served, time.monotonic(), _PATIENCE)
+
+    async def _explained(
+        self, result: Recommendation, models: Sequence[ServedModel], answers: Sequence[Answer]
+    ) -> Recommendation:
+        """A fallback's order has other reasons than the model's, so it gets none."""
+        started, items = time.monotonic(), {item.item_id: item for item in result.items}
+        for item in result.items:
+            item.explanation = None
+        for served, answer in zip(models, answers, strict=True):
+            catalog, query = answer.question.view.catalog, answer.question.query
+            own = [items.pop(item_id) for item_id in answer.item_ids if item_id in items]
+            if own and not answer.slate.degraded:
+                rows = catalog.rows_of(item.item_id for item in own[:_MOST_EXPLAINED])
+                try:
+                    found, degraded = await self._explaining.explain(
+                        served, catalog, query, rows, rows
+                    )
+                except Unavailable:
+                    found, degraded = [], "explain_unavailable"
+                for item, explanation in zip(own, found, strict=False):
+                    item.explanation = explanation
+                result.degraded = result.degraded or degraded
+        result.timings_ms["explain"] = round(1000 * (time.monotonic() - started), 3)
+        return result
 
     async def _forced(self, request: RecommendRequest, variant: str) -> Recommendation:
         """A model's first use waits for it to load, unless the request has its own deadline."""
@@ -85,15 +144,16 @@ class Answering:
         if loading:
             answer = _settled(question, served, Results(Failure("model_loading")), started)
         else:
-            answer = await self._answer(question, served, started, budget)
-        self._record(answer, "forced", None, Display(answer.item_ids))
-        return recommendation([answer], answer.item_ids, None)
+            answer = await self.answer(question, served, started, budget)
+        self.record(answer, "forced", None, Display(answer.item_ids))
+        result = recommendation([answer], answer.item_ids, None)
+        return await self._explained(result, [served], [answer]) if request.explain else result
 
     async def _question(
         self, request: RecommendRequest, request_id: str, live: ConfigVersion, k: int, budget: float
     ) -> Question:
         asked, started = now_ms(), time.monotonic()
-        user = await self._user(request.user_id, budget)
+        user = await self.user(request.user_id, budget)
         history_seconds = time.monotonic() - started
         known = user or UserState([], [])
         history = known.history if request.history is None else request.history
@@ -124,7 +184,7 @@ class Answering:
             degraded,
         )
 
-    async def _user(self, user_id: str | None, budget: float) -> UserState | None:
+    async def user(self, user_id: str | None, budget: float) -> UserState | None:
         """None if Redis does not say in time."""
         if user_id is None:
             return UserState([], [])
@@ -134,14 +194,17 @@ class Answering:
                     return await self._histories.of(user_id)
         return None
 
-    async def _answer(
+    async def answer(
         self, question: Question, served: ServedModel, started: float, budget: float
     ) -> Answer:
+        if attributes := served.model.user_attributes:
+            about = self._histories.about(question.request.user_id, attributes)
+            question = replace(question, query=replace(question.query, about=about))
         deadline = started + budget - min(_RESERVE_SECONDS, budget / 10)
         results = await served.run(question.query, deadline, counted=not question.request.dry_run)
         return _settled(question, served, results, started)
 
-    def _record(
+    def record(
         self, answer: Answer, kind: ImpressionKind, arm: str | None, display: Display
     ) -> None:
         if not answer.question.request.dry_run:
@@ -162,8 +225,8 @@ class Answering:
             question = replace(question, query=replace(question.query, k=question.request.k))
             started = time.monotonic() - question.history_seconds
             budget = _budget(question.request, [served])
-            answer = await self._answer(question, served, started, budget)
-            self._record(answer, "shadow", shadow.label, Display([]))
+            answer = await self.answer(question, served, started, budget)
+            self.record(answer, "shadow", shadow.label, Display([]))
 
 
 def _budget(request: RecommendRequest, models: Sequence[ServedModel]) -> float:

@@ -2,10 +2,13 @@
 
 import heapq
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, islice
 
 import numpy as np
 
+from lastword.recommender.data.attributes import about_user
+from lastword.recommender.data.dataset import Dataset
 from lastword.recommender.data.erasure import erased_at
 from lastword.recommender.data.splits import LeaveOneOut
 from lastword.serving.settings import Wiring
@@ -56,6 +59,16 @@ class Histories:
             merged(imported.history, live.history),
             list(dict.fromkeys([*imported.disliked, *live.disliked])),
         )
+
+    def about(self, user_id: str | None, attributes: list[str]) -> tuple[str, ...]:
+        if user_id is None or self._erased(user_id):
+            return ()
+        return about_user(self._attributes, user_id, attributes)
+
+    @cached_property
+    def _attributes(self) -> Dataset:
+        """Another view of it, so that its events are not held."""
+        return self._wiring.dataset()
 
     def some_users(self, count: int) -> list[str]:
         return list(islice((user for user in self._places if not self._erased(user)), count))

@@ -50,6 +50,7 @@ class RecommendRequest(Body):
     deadline_ms: float | None = Field(None, gt=0, le=600_000, strict=True)
     dry_run: bool = Field(False, description="Nothing is logged, counted or explored.")
     trace: bool = Field(False, description="Adds what retrieval made of each item.")
+    explain: bool = Field(False, description="Adds each item's reasons, after the deadline.")
 
     @field_validator("filter", mode="before")
     @classmethod
@@ -72,12 +73,24 @@ class RecommendRequest(Body):
         return self
 
 
+class Because(BaseModel):
+    item_id: str
+    title: str | None
+    drop: float | None = Field(description="In score, without it. Null if no score is left.")
+
+
+class Explanation(BaseModel):
+    because: list[Because] = Field(description="History items, the strongest first.")
+    sentence: str
+
+
 class SlateItem(BaseModel):
     item_id: str
     title: str | None
     score: float
     retriever_rank: int | None = Field(None, description="With `trace`. The best is 1.")
     retriever_score: float | None = Field(None, description="With `trace`.")
+    explanation: Explanation | None = Field(None, description="With `explain`.")
 
 
 class Trace(BaseModel):

@@ -32,6 +32,7 @@ class Metrics:
         self.named = _counter("lm_items", "Items that an LM named.", "variant", "kind")
         self.tokens = _counter("lm_tokens", "LM tokens read and written.", "variant")
         self.unknown_ids = _counter("unknown_ids", "History ids not in the catalog.", "variant")
+        self.chat_turns = _counter("chat_turns", "Chat messages answered.", "variant", "tool")
         self.events = _counter("events", "Events received.", "outcome")
         self.shadows_shed = _counter("shadows_shed", "Shadow runs skipped under load.", "variant")
         self.impressions_lost = _counter("impressions_lost", "Slates that could not be logged.")

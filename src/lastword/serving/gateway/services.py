@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from lastword.serving.gateway.answering import Answering
+from lastword.serving.gateway.assistant_line import AssistantLine
+from lastword.serving.gateway.chatting import Chatting
+from lastword.serving.gateway.explaining import Explaining
 from lastword.serving.gateway.histories import Histories
 from lastword.serving.gateway.impressions import FLUSH_SECONDS, ImpressionWriter
 from lastword.serving.gateway.metrics import Metrics
@@ -13,6 +16,7 @@ from lastword.serving.gateway.readiness import Readiness
 from lastword.serving.gateway.switching import Switching
 from lastword.serving.settings import Wiring
 from lastword.serving.state.connection import Unavailable, connect_async
+from lastword.serving.state.conversations import ConversationStore
 from lastword.serving.state.room import Room
 from lastword.serving.state.users import UserStore
 
@@ -31,6 +35,9 @@ class Services:
     answering: Answering
     switching: Switching
     readiness: Readiness
+    assistant: AssistantLine
+    explaining: Explaining
+    chatting: Chatting
     control: Any
 
     @classmethod
@@ -46,9 +53,14 @@ class Services:
             await asyncio.sleep(0.1)
         room = Room(None if wiring.options.redis_url else wiring.workspace.server(wiring.name))
         impressions = ImpressionWriter(client, wiring.name, metrics, room)
-        answering = Answering(models, histories, impressions, metrics, wiring.manifest.fingerprint)
+        line, fingerprint = AssistantLine(models, lm), wiring.manifest.fingerprint
+        explaining = Explaining(line)
+        answering = Answering(models, histories, impressions, metrics, fingerprint, explaining)
+        chatting = Chatting(
+            models, answering, line, ConversationStore(client, wiring.name), metrics
+        )
         parts = (users, histories, impressions, answering, Switching(models), Readiness(models))
-        return cls(wiring, metrics, room, models, *parts, control)
+        return cls(wiring, metrics, room, models, *parts, line, explaining, chatting, control)
 
     async def ask_control(self, method: str, *arguments: Any) -> Any:
         """Calls the control deployment, once the slates served so far are in their stream."""

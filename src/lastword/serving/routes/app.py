@@ -9,12 +9,23 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from lastword.serving.gateway.services import Services
-from lastword.serving.routes import config, items, operations, recommend, users, variants
+from lastword.serving.routes import (
+    assistant,
+    chat,
+    config,
+    items,
+    operations,
+    recommend,
+    users,
+    variants,
+)
 from lastword.serving.routes.admission import Admission
 from lastword.serving.routes.problems import MEDIA_TYPE, Problem, problem_for
 
 _ROUTERS = [
     recommend.api,  # before the items, whose ids would swallow `/similar`
+    chat.api,
+    assistant.api,
     users.api,
     users.admin,
     items.api,

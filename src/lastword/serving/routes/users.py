@@ -114,5 +114,6 @@ async def erase_user(user_id: PathId, request: Request) -> Erased:
     services = services_of(request)
     services.room.require()
     await services.users.erase(user_id)
+    await services.chatting.conversations.erase(user_id)
     await services.ask_control("erase", user_id)
     return Erased(user_id=user_id, erased=True)

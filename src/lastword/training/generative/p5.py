@@ -14,6 +14,7 @@ from lastword.recommender.arrays import Rows, padded
 from lastword.recommender.artifacts.part_files import PartContent
 from lastword.recommender.data.splits import Sequences
 from lastword.recommender.deciders.generative.p5 import CidSettings, P5Settings, T5Settings
+from lastword.recommender.networks.hub import ModelUnavailable, model_folder
 from lastword.recommender.networks.pretrained import load_config, load_pretrained, load_tokenizer
 from lastword.recommender.networks.t5.exchange import copy_pretrained
 from lastword.recommender.networks.t5.lanes import END, Lanes
@@ -23,7 +24,6 @@ from lastword.training.generative.fitting import NextItemTask, fit_writer, token
 from lastword.training.generative.lexicon import NEW, Lexicon
 from lastword.training.generative.reviews import sampled_reviews
 from lastword.training.generative.tasks import OWN_WORDS, Prompts, SideTasks, Task, written_answers
-from lastword.training.hub import ModelUnavailable, model_folder
 from lastword.training.job import Job
 
 _MOST_TEXTS = 200_000

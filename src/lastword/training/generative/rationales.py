@@ -6,8 +6,8 @@ from pathlib import Path
 
 from lastword.recommender.artifacts.part_files import PartContent
 from lastword.recommender.deciders.generative.p5 import RATIONALES_FILE, TeacherSettings
-from lastword.recommender.deciders.prompted.wording import as_data
 from lastword.recommender.llm.interface import Prompt
+from lastword.recommender.llm.quoting import as_data
 from lastword.training.generative.reviews import sampled_reviews
 from lastword.training.job import Job
 from lastword.training.progress import progress_bar

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lastword.recommender.deciders.prompted.wording import as_data
+from lastword.recommender.llm.quoting import as_data
 from lastword.training.job import Job
 
 _CHARACTERS = 600

@@ -13,7 +13,12 @@ from lastword.recommender.llm.spans import Span, logits_of
 from lastword.recommender.llm.stored import MODEL_FOLDER, PretrainedSettings
 from lastword.recommender.llm.vocabulary import Segment, Vocabulary
 from lastword.recommender.llm.weights import for_tuning, number_type
-from lastword.training.hub import MODEL_FILES, ModelUnavailable, causal_config, model_folder
+from lastword.recommender.networks.hub import (
+    MODEL_FILES,
+    ModelUnavailable,
+    causal_config,
+    model_folder,
+)
 from lastword.training.job import Job
 
 _TRIAL_TEXT = "A shopper bought a tent, a stove and a sleeping bag. Next comes a"

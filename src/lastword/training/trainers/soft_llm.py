@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from lastword.recommender.arrays import Rows
 from lastword.recommender.artifacts.part_files import PartContent
 from lastword.recommender.data.splits import Cases
+from lastword.recommender.networks.hub import ModelUnavailable, causal_config, model_folder
 from lastword.recommender.networks.packing import Packed
 from lastword.recommender.networks.pretrained import load_pretrained, untrained, with_first_layers
 from lastword.recommender.networks.soft_llm import (
@@ -20,7 +21,6 @@ from lastword.recommender.networks.soft_llm import (
 from lastword.recommender.networks.weights import exported
 from lastword.recommender.threads import best_device
 from lastword.training.descent import descend
-from lastword.training.hub import ModelUnavailable, causal_config, model_folder
 from lastword.training.job import Job
 from lastword.training.windows import Windows
 

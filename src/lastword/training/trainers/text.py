@@ -7,10 +7,10 @@ import numpy as np
 
 from lastword.recommender.artifacts.part_files import PartContent
 from lastword.recommender.errors import InputError
+from lastword.recommender.networks.hub import ModelUnavailable, model_folder
 from lastword.recommender.networks.pretrained import load_pretrained
 from lastword.recommender.retrievers.encoder import WORD_HASHING, EncoderSettings
 from lastword.recommender.retrievers.text import TextSettings, text_hashes, whitened
-from lastword.training.hub import ModelUnavailable, model_folder
 from lastword.training.job import Job
 from lastword.training.progress import progress_bar
 

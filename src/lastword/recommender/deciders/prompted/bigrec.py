@@ -91,9 +91,14 @@ class Grounding:
         self._titles: TitleVectors = needs["titles"]
         self._prior: Retriever | None = needs.get("collaborative") or needs.get("popular")
 
-    def distances(self, histories: Sequence[Rows], size: int) -> list[tuple[Floats, int]]:
+    def distances(
+        self, histories: Sequence[Rows], size: int, abouts: Sequence[Sequence[str]] = ()
+    ) -> list[tuple[Floats, int]]:
         settings = self._settings
-        prompts = [title_prompt(self._wording, settings, history) for history in histories]
+        prompts = [
+            title_prompt(self._wording, settings, *case)
+            for case in zip(histories, abouts or [()] * len(histories), strict=True)
+        ]
         length = settings.title_tokens + SPARE_TOKENS
         answers = self._lm.generate(prompts, length, beams=settings.beams, one_line=True)
         distances = self._titles.distances([answer.texts[0] for answer in answers])
@@ -140,9 +145,8 @@ class BigRec(Prompted[BigRecSettings]):
         catalog, gamma = self.wording.catalog, 0.0 if ablation == "lm-alone" else self._gamma
         histories = [NO_ROWS if ablation == "blank-history" else q.history for q in queries]
         rankings = []
-        for query, (distances, tokens) in zip(
-            queries, self._grounding.distances(histories, len(catalog)), strict=True
-        ):
+        found = self._grounding.distances(histories, len(catalog), [q.about for q in queries])
+        for query, (distances, tokens) in zip(queries, found, strict=True):
             prior = self._grounding.prior(query.history, len(catalog))
             scores = grounded_scores(distances, prior, gamma)
             rows = Allowed.for_query(catalog, query).first(best_first(scores), query.k)

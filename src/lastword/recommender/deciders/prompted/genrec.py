@@ -46,11 +46,13 @@ class GenRecSettings(TitleTuning, RunSettings):
         return ["beam search", "adapters"]
 
 
-def title_prompt(wording: Wording, settings: TitleTuning, history: Rows) -> Prompt:
+def title_prompt(
+    wording: Wording, settings: TitleTuning, history: Rows, about: Sequence[str] = ()
+) -> Prompt:
     def write(recent: Rows, tokens: int) -> Prompt:
         return Prompt(settings.instruction, [[f"{t}\n" for t in wording.titles(recent, tokens)]])
 
-    return wording.fitted(history, write)
+    return wording.fitted(history, write, about)
 
 
 class TitleAdapter(Adapter):
@@ -101,7 +103,7 @@ class GenRec(Prompted[GenRecSettings]):
     ) -> list[Ranking]:
         titles, settings = self._titles, self.settings
         allowed = [Allowed.for_query(titles.catalog, query) for query in queries]
-        prompts = [title_prompt(self.wording, settings, query.history) for query in queries]
+        prompts = [title_prompt(self.wording, settings, q.history, q.about) for q in queries]
         length, constraints = settings.title_tokens + SPARE_TOKENS, None
         if settings.trie:
             length = titles.trie.depth

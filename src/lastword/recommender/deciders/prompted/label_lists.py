@@ -58,10 +58,17 @@ class Lister:
         self._settings = settings
 
     def ask(
-        self, instruction: str, cases: Sequence[tuple[Rows, Rows]], named: int | None = None
+        self,
+        instruction: str,
+        cases: Sequence[tuple[Rows, Rows]],
+        named: int | None = None,
+        abouts: Sequence[Sequence[str]] = (),
     ) -> list[Listing]:
         """Each case is a history, and the candidates in the order to show."""
-        prompts = [self._prompt(instruction, *case) for case in cases]
+        prompts = [
+            self._prompt(instruction, *case, about)
+            for case, about in zip(cases, abouts or [()] * len(cases), strict=True)
+        ]
         vocabulary, named = self._lm.meter, named or self._settings.named
         if isinstance(vocabulary, Vocabulary) and self._settings.constrained is not False:
             labels = tuple(vocabulary.ids(f" {letter}")[-1] for letter in LETTERS)
@@ -74,7 +81,7 @@ class Lister:
             for answer, (_, shown) in zip(answers, cases, strict=True)
         ]
 
-    def _prompt(self, instruction: str, history: Rows, shown: Rows) -> Prompt:
+    def _prompt(self, instruction: str, history: Rows, shown: Rows, about: Sequence[str]) -> Prompt:
         wording = self._wording
 
         def write(recent: Rows, tokens: int) -> Prompt:
@@ -86,7 +93,7 @@ class Lister:
             ]
             return Prompt(instruction, [[*past, *worked], [*listed, _QUESTION]], _OPENING)
 
-        return wording.fitted(history, write)
+        return wording.fitted(history, write, about)
 
 
 def slots_in(answer: str, titles: Sequence[str]) -> list[int]:

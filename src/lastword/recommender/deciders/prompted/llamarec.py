@@ -46,12 +46,13 @@ def choice_prompt(
     history: Rows,
     candidates: Rows,
     soft_tokens: SoftTokens | None = None,
+    about: Sequence[str] = (),
 ) -> Prompt:
     def write(recent: Rows, tokens: int) -> Prompt:
         sections = wording.listing(recent, candidates, tokens, soft_tokens)
         return Prompt(settings.instruction, sections, "Letter:")
 
-    return wording.fitted(history, write)
+    return wording.fitted(history, write, about)
 
 
 class ChoiceAdapter(Adapter):
@@ -76,8 +77,8 @@ class LlamaRec(Prompted[Any]):
     ) -> list[Ranking]:
         shown = [candidates.rows[: self.settings.shortlist] for candidates in retrieved]
         prompts = [
-            choice_prompt(self.wording, self.settings, query.history, rows, self._soft_tokens)
-            for query, rows in zip(queries, shown, strict=True)
+            choice_prompt(self.wording, self.settings, q.history, rows, self._soft_tokens, q.about)
+            for q, rows in zip(queries, shown, strict=True)
         ]
         answers = self.lm.score_continuations(prompts, [LABELS[: len(rows)] for rows in shown])
         return [

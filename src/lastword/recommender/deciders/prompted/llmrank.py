@@ -38,7 +38,7 @@ class ReflectSettings(LlmRankSettings):
 class _Hearing:
     """All that the LLM has said of one query's candidates."""
 
-    history: Rows
+    query: Query
     candidates: Candidates
     shown: Rows
     shuffler: np.random.Generator | None
@@ -96,8 +96,9 @@ class LlmRank(Prompted[LlmRankSettings]):
         for _ in range(rounds // together):
             unsettled = [h for h in hearings if not (h.beliefs and h.beliefs.settled)]
             asked = [(h, h.next_order()) for h in unsettled for _ in range(together)]
-            cases = [(hearing.history, hearing.shown[order]) for hearing, order in asked]
-            listings = self._lister.ask(self._instruction, cases)
+            cases = [(hearing.query.history, hearing.shown[order]) for hearing, order in asked]
+            abouts = [hearing.query.about for hearing, _ in asked]
+            listings = self._lister.ask(self._instruction, cases, abouts=abouts)
             for (hearing, order), listing in zip(asked, listings, strict=True):
                 hearing.hear(order, listing)
         return [hearing.ranking() for hearing in hearings]
@@ -111,7 +112,7 @@ class LlmRank(Prompted[LlmRankSettings]):
         # The matrix holds for one list length. A shorter list is bootstrapped.
         if self._transitions is not None and len(shown) == len(self._transitions):
             beliefs = Beliefs(self._transitions, candidates.scores[: len(shown)])
-        return _Hearing(query.history, candidates, shown, shuffler, beliefs)
+        return _Hearing(query, candidates, shown, shuffler, beliefs)
 
 
 class Reflect(LlmRank):

@@ -69,6 +69,7 @@ def like_prompts(
     liked: Mask,
     items: Rows,
     soft: CollaborativeTokens | None,
+    about: Sequence[str] = (),
 ) -> list[Prompt]:
     user, *marks = soft.of(history, items) if soft else [""] * (len(items) + 1)
 
@@ -81,7 +82,7 @@ def like_prompts(
             (title,) = wording.titles(range(item, item + 1), tokens)
             return Prompt(settings.instruction, [[*past, user, "Item:"], [f" {title}", mark]])
 
-        return wording.fitted(history, write)
+        return wording.fitted(history, write, about)
 
     return [prompt(item, mark) for item, mark in zip(items.tolist(), marks, strict=True)]
 
@@ -123,21 +124,26 @@ class TallRec(Prompted[TallRecSettings], LikeJudge):
     ) -> list[Ranking]:
         shown = [candidates.rows[: self.settings.shortlist] for candidates in retrieved]
         histories = [query.history for query in queries]
-        judged = self._judged(histories, [np.ones(len(h), bool) for h in histories], shown)
+        liked = [np.ones(len(history), bool) for history in histories]
+        judged = self._judged(histories, liked, shown, [query.about for query in queries])
         return [
             Ranking.by_score(rows, *verdict) for rows, verdict in zip(shown, judged, strict=True)
         ]
 
     def like_chances(self, histories: Sequence[Rows], liked: Sequence[Mask], items: Rows) -> Floats:
-        judged = self._judged(histories, liked, list(items[:, None]))
+        judged = self._judged(histories, liked, list(items[:, None]), [()] * len(items))
         return np.concatenate([chances for chances, _ in judged])
 
     def _judged(
-        self, histories: Sequence[Rows], liked: Sequence[Mask], items: Sequence[Rows]
+        self,
+        histories: Sequence[Rows],
+        liked: Sequence[Mask],
+        items: Sequence[Rows],
+        abouts: Sequence[Sequence[str]],
     ) -> list[tuple[Floats, int]]:
         groups = [
-            like_prompts(self.wording, self.settings, *case, self._soft)
-            for case in zip(histories, liked, items, strict=True)
+            like_prompts(self.wording, self.settings, history, likes, own, self._soft, about)
+            for history, likes, own, about in zip(histories, liked, items, abouts, strict=True)
         ]
         answers = iter(self.lm.score_labels([p for group in groups for p in group], [YES, NO]))
         return [

@@ -1,9 +1,8 @@
 """How items enter a prompt: as one line of plain text each, within a budget of tokens."""
 
-import re
 import string
-import unicodedata
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from pydantic import Field
@@ -12,17 +11,17 @@ from lastword.recommender.arrays import Rows
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.errors import InputError
 from lastword.recommender.llm.interface import Meter, Piece, Prompt
+from lastword.recommender.llm.quoting import as_data
 from lastword.recommender.llm.stored import PretrainedSettings
 
 LETTERS = string.ascii_uppercase
 SoftTokens = Callable[[Rows], Sequence[Piece]]
 """Gives one for each item."""
 
-# Special tokens are written in angle or square brackets, whatever the tokenizer.
-_BRACKETS = str.maketrans("<>[]", "()()")
 _CHARACTERS_A_TOKEN = 20  # at most; a huge title would stall the tokenizer
 _CACHED_TITLES = 2**16
 _ROOM_FOR_THE_ANSWER = 128
+_ABOUT_TOKENS = 96
 _UNTITLED = "Untitled"
 
 
@@ -31,12 +30,6 @@ class PromptSettings(PretrainedSettings):
     history: int = Field(5, ge=1, le=1000)
     title_tokens: int = Field(8, ge=1, le=512)
     prompt_tokens: int = Field(512, ge=32)
-
-
-def as_data(text: str) -> str:
-    """One line, in which nothing can pass for a special token or start a line of the frame."""
-    plain = unicodedata.normalize("NFKC", text).translate(_BRACKETS)
-    return re.sub(" +", " ", "".join(c if c.isprintable() else " " for c in plain)).strip()
 
 
 class Wording:
@@ -53,8 +46,13 @@ class Wording:
         catalog, tokens = self.catalog, tokens or self._settings.title_tokens
         return [self._short(catalog.titles[row] or catalog.texts[row], tokens) for row in rows]
 
-    def fitted(self, history: Rows, write: Callable[[Rows, int], Prompt]) -> Prompt:
-        """Drops the oldest items and then shortens titles, until `write`'s prompt fits."""
+    def fitted(
+        self, history: Rows, write: Callable[[Rows, int], Prompt], about: Sequence[str] = ()
+    ) -> Prompt:
+        """Drops the oldest items and then shortens titles, until `write`'s prompt fits.
+
+        `about` comes on top, so that prompts with and without it show the same items.
+        """
         history, title_tokens = history[-self._settings.history :], self._settings.title_tokens
         while self._meter.length(prompt := write(history, title_tokens)) > self._budget:
             if len(history) > 1:
@@ -66,7 +64,9 @@ class Wording:
                     f"The instruction and the candidates don't fit in {self._budget} tokens. "
                     "Raise the recipe's `prompt_tokens`, or lower its `shortlist`."
                 )
-        return prompt
+        each = _ABOUT_TOKENS // max(len(about), 1)
+        lines = [f"\n{self._short(line, each)}" for line in about]
+        return replace(prompt, sections=[*prompt.sections, lines]) if lines else prompt
 
     def listing(
         self,

@@ -1,5 +1,6 @@
 // Shows the page that the address names.
 
+import { chatPage } from "./chat/page.js";
 import { experimentsPage } from "./experiments/page.js";
 import { playgroundPage } from "./playground/page.js";
 import { get } from "./shared/api.js";
@@ -12,6 +13,7 @@ import { variantsPage } from "./variants/page.js";
 // A page takes the answer of /v1/variants, and a signal that aborts when it is left.
 const PAGES = new Map([
   ["#playground", playgroundPage],
+  ["#chat", chatPage],
   ["#experiments", experimentsPage],
   ["#variants", variantsPage],
 ]);

@@ -1,0 +1,77 @@
+"""The work of `lastword bench redial`: half of the dialogues fit a variant, and half score it."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from lastword.cli.progress import users_bar
+from lastword.cli.task_runs import talking_here
+from lastword.ingest.documents import read_documents
+from lastword.ingest.files.source import ReadOptions, Source
+from lastword.ingest.metadata import read_items
+from lastword.offline_eval.replay import Replayer
+from lastword.offline_eval.tasks.redial import (
+    CUTOFFS,
+    Conversation,
+    as_events,
+    halves,
+    score_redial,
+)
+from lastword.offline_eval.tasks.result import TaskResult
+from lastword.recommender.assistant.chat.clerk import Clerk
+from lastword.recommender.assistant.desk import Desk
+from lastword.recommender.data.dataset import save_dataset
+from lastword.recommender.data.splits import SplitName
+from lastword.recommender.errors import InputError
+from lastword.recommender.llm.backends import Backends
+from lastword.recommender.recipes.recipe import Recipe
+from lastword.recommender.workspace import Workspace
+from lastword.training.train import train
+
+
+def redial_result(
+    workspace: Workspace,
+    dialogues: Path,
+    movies: Path,
+    recipe: Recipe,
+    split: SplitName,
+    sample: int | None,
+) -> TaskResult:
+    fitted, scored = halves(read_documents(dialogues, Conversation))[
+        :: 1 if split == "test" else -1
+    ]
+    source = Source(movies, ReadOptions())
+    source.check_exists()
+    # Its count of mentions takes in the scored dialogues, so only the names are kept.
+    films = read_items(source, pl.Series([], dtype=pl.String), cold_items=True)
+    films = films.select("item_id", "title")
+    events = as_events(fitted, set(films["item_id"]))
+    if not len(events):
+        raise InputError(f"No dialogue names a film of {movies}. Give ReDial's own two files.")
+    dataset = save_dataset(workspace, "redial", events, films)
+    [model] = train(workspace, dataset, [recipe], all_events=True)
+    replayer, catalog = Replayer(workspace, dataset, split), dataset.catalog
+    desk, scored = Desk(workspace, dataset, Backends()), scored[:sample]
+    clerk = Clerk(desk, catalog, model.assistant, replayer.pipeline(model))
+    counts = np.bincount(catalog.rows_of(events["item_id"]), minlength=len(catalog))
+    search, start = desk.reader(catalog, model.assistant).search, talking_here(clerk, max(CUTOFFS))
+    with users_bar(model.variant, len(scored)) as advance:
+        figures, targets = score_redial(scored, search, counts, start, advance)
+    if not targets:
+        raise InputError("No scored dialogue has a recommendation. Raise --sample.")
+    details = {"targets": targets, "films": len(catalog), "fitted": len(fitted)}
+    return TaskResult(
+        **replayer.study_of(model.variant, model.model_version, len(scored)),
+        task="redial",
+        methods=figures,
+        details={**details, "lm": Path(model.assistant.model).name},
+        options=[
+            "--dialogues",
+            dialogues.name,
+            "--movies",
+            movies.name,
+            "--sample",
+            str(len(scored)),
+        ],
+    )

@@ -1,0 +1,1 @@
+"""Scores the assistant: its conversations, ratings, explanations and blurbs."""

@@ -1,0 +1,66 @@
+"""Scores the constraints that are read from labelled messages."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from lastword.offline_eval.replay import Advance
+from lastword.offline_eval.tasks.dialogues import Start
+from lastword.offline_eval.tasks.result import Figure, share_of
+from lastword.recommender.assistant.chat.state import Constraints
+from lastword.recommender.assistant.words import words_of
+from lastword.recommender.data.catalog import Catalog
+from lastword.recommender.data.filters import Range
+
+
+class LabelledMessage(BaseModel):
+    """The labels hold after `message`. `category` has all that would fit."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    before: list[str] = []
+    message: str = Field(min_length=1, max_length=4000)
+    category: list[str] = []
+    brand: list[str] = []
+    not_brand: list[str] = []
+    min_price: float | None = None
+    max_price: float | None = None
+
+
+def marks(catalog: Catalog, label: LabelledMessage, read: Constraints) -> dict[str, bool]:
+    """A category is right if most of the items that it lets through are in a labelled one."""
+    price, category = read.price or Range(), not (label.category or read.category)
+    if label.category and read.category:
+        let_through = catalog.matching({"category": [*read.category]})
+        fitting = let_through & catalog.matching({"category": [*label.category]})
+        category = bool(2 * fitting.sum() > let_through.sum())
+    found = {
+        "category": category,
+        "brand": _same_brands(label.brand, read.brand),
+        "not_brand": _same_brands(label.not_brand, read.not_brand),
+        "price": (price.min, price.max) == (label.min_price, label.max_price),
+    }
+    return {"all_right": all(found.values())} | found
+
+
+def score_understanding(
+    catalog: Catalog, messages: Sequence[LabelledMessage], start: Start, advance: Advance
+) -> dict[str, Figure]:
+    found = []
+    for label in messages:
+        talk = start([])
+        heard = [talk(message) for message in (*label.before, label.message)][-1]
+        found.append(marks(catalog, label, heard.constraints))
+        advance(1)
+    return {name: share_of(np.array([each[name] for each in found])) for name in found[0]}
+
+
+def _same_brands(labelled: Sequence[str], read: Sequence[str]) -> bool:
+    """`Samsung` and `Samsung Electronics` count as one."""
+
+    def covered(names: Sequence[str], by: Sequence[str]) -> bool:
+        keys, others = (["".join(words_of(name)) for name in each] for each in (names, by))
+        return all(any(k.startswith(o) or o.startswith(k) for o in others) for k in keys)
+
+    return covered(labelled, read) and covered(read, labelled)

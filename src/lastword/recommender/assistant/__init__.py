@@ -1,0 +1,1 @@
+"""Beyond slates: conversation, explanations, ratings and blurbs."""

@@ -1,0 +1,176 @@
+"""Reads a message into a tool call. Its wording gives priors, and the LLM weighs in."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from lastword.recommender.arrays import best_first
+from lastword.recommender.assistant.chat import prices
+from lastword.recommender.assistant.chat.brands import Brands, Mention
+from lastword.recommender.assistant.chat.categories import Categories
+from lastword.recommender.assistant.chat.clues import Clues, clues_in
+from lastword.recommender.assistant.chat.questions import question
+from lastword.recommender.assistant.chat.search import Search
+from lastword.recommender.assistant.chat.state import WISH_CHARACTERS, Dialogue, Tool
+from lastword.recommender.assistant.words import blanked, telling_stems
+from lastword.recommender.llm.interface import LanguageModel
+
+_SURE, _LIKELY, _SLIGHT = 6.0, 3.0, 1.0
+"""By how much the wording favours an option, in the units of a log-probability."""
+_RUNNER_UP = 0.2
+"""A category that is this likely, against the best, is searched too."""
+_NO_MATCH = 0.3
+_CLOSEST = 40
+
+
+class _Choice(NamedTuple):
+    field: str
+    priors: Mapping[str, float]
+    subject: str = ""
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: Tool
+    clues: Clues
+    wish: str
+    """The message's words on the product. Empty if it has none."""
+    categories: list[str] | None
+    """None leaves them as they are."""
+    brands: list[Mention]
+    amounts: list[prices.Amount]
+    item_id: str | None
+    """The item that the message is about."""
+    unknown: bool
+    """Whether the catalog has nothing like the wish."""
+
+
+class Reader:
+    def __init__(self, search: Search) -> None:
+        self.search = search
+        self.brands = Brands(search.catalog, search.words)
+        self.categories = Categories(search.catalog)
+
+    def read(
+        self, dialogue: Dialogue, message: str, lm: LanguageModel | None, lm_weight: float
+    ) -> Call:
+        def weighed(text: str, choices: Sequence[_Choice]) -> list[dict[str, float]]:
+            return _weighed(text, choices, lm, lm_weight)
+
+        clues = clues_in(message, dialogue, self.search, self.brands)
+        mentions = self._real_brands(clues, dialogue)
+        wish = self._wish(clues, mentions)
+        item_id = self._item(clues, dialogue, mentions)
+        choices = [_Choice("tool", self._tools(clues, dialogue, wish, item_id), _so_far(dialogue))]
+        choices += [_brand_choice(clues, mention) for mention in mentions]
+        choices += [_price_choice(amount) for amount in clues.amounts]
+        picks: list[Any] = [max(s, key=s.__getitem__) for s in weighed(message, choices)]
+        tool, roles = picks[0], picks[1:]
+        mentions = [replace(mention, role=roles.pop(0)) for mention in mentions]
+        amounts = [replace(amount, role=roles.pop(0)) for amount in clues.amounts]
+        wish, categories, unknown = self._wish(clues, mentions), None, False
+        narrows = tool == "filter" and dialogue.source == "search" and self.categories.narrows(wish)
+        if wish and (tool == "search" or narrows):
+            whole = f"{wish}; {dialogue.constraints.wanted}" if narrows else wish
+            relevance = self.search.relevance(whole) * self.search.catalog.visible
+            unknown, categories = bool(relevance.max() < _NO_MATCH), []
+            if not unknown and (shortlist := self.categories.shortlist(whole, relevance)):
+                (scores,) = weighed(whole, [_Choice("category", shortlist)])
+                least = max(scores.values()) + np.log(_RUNNER_UP)
+                ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+                categories = [name for name in ranked if scores[name] >= least]
+        return Call(tool, clues, wish, categories, mentions, amounts, item_id, unknown)
+
+    def _real_brands(self, clues: Clues, dialogue: Dialogue) -> list[Mention]:
+        """A plain word is a brand only if that brand has such products."""
+        doubted = [m for m in clues.brands if m.plain_word and m.role == "want"]
+        if not doubted:
+            return clues.brands
+        context = "" if self.categories.names_a_product(clues.rest) else dialogue.constraints.wanted
+        closest = best_first(self.search.relevance(f"{clues.rest} {context}"))[:_CLOSEST]
+        words = [m.span for m in doubted if np.isin(closest, m.rows).sum() < min(3, len(m.rows))]
+        return [mention for mention in clues.brands if mention.span not in words]
+
+    def _wish(self, clues: Clues, mentions: Sequence[Mention]) -> str:
+        rest = blanked(clues.rest, [m.span for m in mentions if m.role != "other"])
+        parts = [part.strip() for part in re.split(r"[;,!?]|\.(?!\d)", rest) if telling_stems(part)]
+        wish = ", ".join(" ".join(part.split()) for part in parts)
+        return self.search.words.corrected(wish[:WISH_CHARACTERS])
+
+    def _item(self, clues: Clues, dialogue: Dialogue, mentions: Sequence[Mention]) -> str | None:
+        catalog = self.search.catalog
+        named = [*clues.named, *clues.pointed]
+        for mention in mentions:  # as in `the Sony one`
+            if re.search(r"\bthe $", clues.text[: mention.span[0]]):
+                own = np.isin(catalog.rows_of(dialogue.shown), mention.rows)
+                named += [dialogue.shown[place] for place in np.flatnonzero(own)[:1]]
+        named += [dialogue.focus or dialogue.shown[0]] if clues.says_it else []
+        return next(
+            (item for item in named if item in catalog and not catalog.is_hidden(item)), None
+        )
+
+    def _tools(
+        self, clues: Clues, dialogue: Dialogue, wish: str, item_id: str | None
+    ) -> dict[str, float]:
+        """Those that can be called now, so that no choice of the LLM can fail."""
+        signals, wanted = clues.signals, dialogue.constraints
+        listing = bool(dialogue.shown or wanted.wanted) and "restart" not in signals
+        product = self.categories.names_a_product(wish)
+        narrowing = clues.amounts or (clues.brands and not item_id) or signals & _NARROWING
+        priors = {"filter": 0.0} if listing or not wish else {}
+        if wish:
+            fresh = product and not self._is_same_kind(wish, wanted.category)
+            anew = {"change", "need"} <= signals and len(telling_stems(wish)) > 1
+            priors["search"] = _SURE if fresh else _SLIGHT if anew and not product else -_LIKELY
+        if not product:
+            unasked = "for me" in signals and not wish and not (listing and narrowing)
+            priors["recommend"] = _SURE if unasked else -_SURE
+        if item_id and item_id in clues.named:
+            priors["recommend"] = _SURE + _SLIGHT
+        if item_id:
+            pointed = item_id in clues.pointed or not (wish and clues.says_it) or "one" in wish
+            alike = "similar" in signals and pointed and not clues.refused
+            priors["similar"] = _SURE + (item_id not in clues.named) if alike else -_SURE
+            asks = "question" in signals and "similar" not in signals and not narrowing
+            priors["lookup"] = _SURE + _LIKELY if asks else -_SURE
+        return priors
+
+    def _is_same_kind(self, wish: str, categories: Sequence[str]) -> bool:
+        likeliest = list(self.categories.shortlist(wish, self.search.relevance(wish)))
+        return bool(set(likeliest[:1]) & set(categories))
+
+
+_NARROWING = {"cheaper", "dearer", "that brand", "same brand", "others", "any price", "any brand"}
+
+
+def _so_far(dialogue: Dialogue) -> str:
+    return next(iter(dialogue.constraints.category), dialogue.constraints.wanted)
+
+
+def _brand_choice(clues: Clues, mention: Mention) -> _Choice:
+    lead = _LIKELY if mention.role == "want" else _SURE
+    roles = ["lift"] if mention.role == "lift" else ["want", "avoid", "other"]
+    priors = {role: lead * (role == mention.role) for role in roles}
+    return _Choice("brand", priors, clues.text[slice(*mention.span)])
+
+
+def _price_choice(amount: prices.Amount) -> _Choice:
+    lead = 2 * _SURE if amount.sure else _LIKELY
+    priors = {role: lead * (role == amount.role) for role in get_args(prices.Role)}
+    return _Choice("price", priors, f"{amount.value:g}")
+
+
+def _weighed(
+    message: str, choices: Sequence[_Choice], lm: LanguageModel | None, weight: float
+) -> list[dict[str, float]]:
+    scores = [dict(choice.priors) for choice in choices]
+    if lm and weight:
+        open_ = [(c, own) for c, own in zip(choices, scores, strict=True) if len(own) > 1]
+        asked = [question(lm.meter, c.field, message, list(own), c.subject) for c, own in open_]
+        for (_, own), answer in zip(open_, lm.choose(asked), strict=True):
+            for option, score in zip(list(own), answer, strict=True):
+                own[option] += weight * score
+    return scores

@@ -1,0 +1,127 @@
+"""The path of a message: read it in the LM stage, have the arm order the items, reply, log."""
+
+import asyncio
+import time
+import uuid
+from dataclasses import dataclass
+
+from lastword.recommender.assistant.chat.replies import reply_to
+from lastword.recommender.assistant.chat.state import Dialogue
+from lastword.recommender.assistant.chat.turn import Turn
+from lastword.recommender.errors import InputError
+from lastword.serving.experiments.display import Display
+from lastword.serving.gateway.answer import Question
+from lastword.serving.gateway.answering import Answering, Assignment
+from lastword.serving.gateway.assistant_line import AssistantLine
+from lastword.serving.gateway.assistant_messages import ChatItem, ChatReply, ChatRequest
+from lastword.serving.gateway.histories import UserState
+from lastword.serving.gateway.messages import RecommendRequest
+from lastword.serving.gateway.metrics import Metrics
+from lastword.serving.gateway.models import Models
+from lastword.serving.state.connection import now_ms
+from lastword.serving.state.conversations import ConversationStore
+
+_ITEM_FIELDS = {"title", "category", "brand", "price"}
+
+
+@dataclass(frozen=True)
+class Understood:
+    request: ChatRequest
+    conversation_id: str
+    assignment: Assignment
+    turn: Turn
+    started: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Chatting:
+    models: Models
+    answering: Answering
+    line: AssistantLine
+    conversations: ConversationStore
+    metrics: Metrics
+
+    async def understand(self, request: ChatRequest) -> Understood:
+        started, conversation_id = time.monotonic(), request.conversation_id or uuid.uuid4().hex
+        dialogue = await self.conversations.read(conversation_id) or Dialogue()
+        if dialogue.user_id not in (None, request.user_id) and request.user_id is not None:
+            raise InputError("That conversation is another user's. Leave `conversation_id` out.")
+        dialogue.user_id = dialogue.user_id or request.user_id
+        dialogue.constraints = request.constraints or dialogue.constraints
+        assignment = await self.answering.assign(dialogue.user_id, request.variant, conversation_id)
+        settings = assignment.served.model.assistant
+        turn = await self.line.ask("chat", settings, dialogue, request.message, request.k)
+        seconds = time.monotonic() - started
+        return Understood(request, conversation_id, assignment, turn, started, seconds)
+
+    async def reply(self, understood: Understood) -> ChatReply:
+        request, turn, assignment = understood.request, understood.turn, understood.assignment
+        served, settings = assignment.served, assignment.served.model.assistant
+        question, answer = await self._question(understood), None
+        catalog = question.view.catalog
+        if turn.outcome == "list":
+            budget = served.model.deadline_ms / 1000
+            answer = await self.answering.answer(question, served, time.monotonic(), budget)
+        rows = turn.listed(
+            catalog, answer.slate if answer else None, settings.personal_weight, request.k
+        )
+        shown, history = catalog.ids_of(rows), question.query.history
+        text = await asyncio.to_thread(reply_to, turn, catalog, rows, history, settings.currency)
+        dialogue = turn.after(shown)
+        await self.conversations.write(understood.conversation_id, dialogue)
+        seconds = {"read": understood.seconds, "total": time.monotonic() - understood.started}
+        if answer and shown:
+            self.answering.record(answer, assignment.kind, assignment.arm, Display(shown))
+        if not request.dry_run:
+            self.metrics.chat_turns.labels(served.key.variant, turn.tool).inc()
+            self.metrics.stage_seconds.labels(served.key.variant, "chat").observe(seconds["total"])
+        return ChatReply(
+            conversation_id=understood.conversation_id,
+            reply=text,
+            items=[
+                ChatItem(item_id=item, **catalog.item(item).model_dump(include=_ITEM_FIELDS))
+                for item in shown
+            ],
+            constraints=dialogue.constraints,
+            tool=turn.tool,
+            request_id=question.request_id,
+            variant=served.key.variant,
+            model_version=served.key.version,
+            experiment=question.live.config.experiment if assignment.arm else None,
+            arm=assignment.arm,
+            degraded=turn.degraded or (answer.degraded if answer else None),
+            timings_ms={stage: round(1000 * spent, 3) for stage, spent in seconds.items()},
+        )
+
+    async def _question(self, understood: Understood) -> Question:
+        """It is logged as any request for a slate is, so that traffic replay can repeat it."""
+        request, turn, user_id = (
+            understood.request,
+            understood.turn,
+            understood.turn.dialogue.user_id,
+        )
+        user = await self.answering.user(user_id, budget=2)
+        known, view = user or UserState([], []), self.models.mirror.view
+        history = known.history if request.history is None else request.history
+        query = await asyncio.to_thread(
+            turn.query, view.catalog, history, known.disliked, request.k
+        )
+        asked = RecommendRequest.model_construct(
+            user_id=user_id,
+            candidates=turn.candidates,
+            filter=query.filter,
+            dry_run=request.dry_run,
+        )
+        return Question(
+            request=asked,
+            request_id=uuid.uuid4().hex,
+            time=now_ms(),
+            live=understood.assignment.live,
+            view=view,
+            history=view.catalog.ids_of(query.history),
+            exclude=view.catalog.ids_of(query.exclude),
+            query=query,
+            history_seconds=0.0,
+            degraded=None if user else "history_unavailable",
+        )

@@ -1,0 +1,51 @@
+"""Explains items by running their model again, with each history item left out in turn."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from lastword.recommender.arrays import Rows
+from lastword.recommender.assistant.explanations import Removals
+from lastword.recommender.data.catalog import Catalog
+from lastword.recommender.pipeline.values import Query
+from lastword.serving.gateway.assistant_line import AssistantLine
+from lastword.serving.gateway.messages import Because, Explanation
+from lastword.serving.gateway.models import ServedModel
+from lastword.serving.state.connection import Unavailable
+
+_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Explaining:
+    line: AssistantLine
+
+    async def explain(
+        self, served: ServedModel, catalog: Catalog, query: Query, items: Rows, context: Rows
+    ) -> tuple[list[Explanation], str | None]:
+        """Also says why, if the sentences are not the LM's."""
+        removals, deadline = Removals(query, items, context), time.monotonic() + _SECONDS
+        runs = (served.run(each, deadline, counted=False) for each in removals.queries)
+        results = await asyncio.gather(*runs)
+        if failure := next((result.failure for result in results if result.failure), None):
+            raise Unavailable(f"The reasons could not be checked ({failure}). Try again.")
+        slates = [
+            served.ladder.settle(catalog, each, result.retrieved, result.decided)
+            for each, result in zip(removals.queries, results, strict=True)
+        ]
+        reasons = removals.reasons(slates, catalog.ids)
+        cases = [
+            (item, [reason.item_id for reason in own])
+            for item, own in zip(catalog.ids_of(items), reasons, strict=True)
+        ]
+        sentences, degraded = await self.line.ask("sentences", served.model.assistant, cases)
+        return [
+            Explanation(
+                because=[
+                    Because(item_id=r.item_id, title=catalog.item(r.item_id).title, drop=r.drop)
+                    for r in own
+                ],
+                sentence=sentence,
+            )
+            for own, sentence in zip(reasons, sentences, strict=True)
+        ], degraded
