@@ -275,3 +275,15 @@ def test_a_refusal_asks_for_a_key_and_a_lost_server_can_be_tried_again(page):
         button(page, "Try again").click()
     assert retried.value.headers["authorization"] == "Bearer open-sesame"
     expect(card(page, "Replay records")).to_be_visible()
+
+
+def test_the_chat_page_lists_items_and_lets_a_constraint_be_taken_back(page, pretrained):
+    page.goto("/#chat")
+    page.get_by_label("Message").fill(f"a dome tent under $5 {MARKUP}")
+    button(page, "Send").click()
+    log = page.get_by_role("log")
+    expect(log).to_contain_text("Nothing in the catalog fits")
+    expect(log.locator(".said")).to_contain_text(MARKUP)
+    button(card(page, "Understood"), "Remove: At most 5").click()
+    expect(log.locator("li")).to_have_count(5)
+    expect(log.locator("li").first).to_contain_text("Dome Tent")

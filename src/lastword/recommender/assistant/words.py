@@ -39,6 +39,11 @@ SHOPPING_WORDS = word_set(
     use wait want wanted wants way well work works wrong yeah yes"""
 )
 _EMPTY = FUNCTION_WORDS | NEGATIONS | SHOPPING_WORDS
+_EMPTY |= word_set(
+    """ahead anymore besides birthday brother christmas dad daughter except friend grandma grandpa
+    husband include meant mom oops present sister son whatever whichever wife avoid ditch exclude
+    hate hated leave read remove reviews skip"""
+)
 _IRREGULAR = {"mice": "mouse", "television": "tv", "televisions": "tv", "tvs": "tv"}
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 

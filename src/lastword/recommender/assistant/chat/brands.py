@@ -30,13 +30,16 @@ _BEFORE: list[tuple[Role, re.Pattern[str]]] = [
         "lift",
         re.compile(rf"\b(?:{_NOT})(?: \w+)? (?:have to|need to|necessarily|mind|care){_SOON}"),
     ),
+    ("avoid", re.compile(r"\b(?:switch|mov)\w* from $")),
     ("lift", re.compile(rf"\b(?:not just|not only|open to|include|allow|forget){_SOON}")),
     (
         "other",
         re.compile(
-            r"(?:\b(?:for|fits?|(?:works?|compatible|use|pairs?|goes|go) with|into|onto|to|on|"
-            r"own|bought|(?<!you )have|(?<!you )has|(?:just|i|i've|we) got)(?: an?| the)?|"
-            r"\b(?:my|our|his|her|their)(?: [\w]+'s)?)(?: old| new| older| current)? $"
+            r"(?:\b(?:for|fits?|match(?:es)?|(?:works?|compatible|use|pairs?|goes|go) with|"
+            r"into|onto|to|on|own|bought|(?<!you )have|(?<!you )has|"
+            r"(?:just|i|i've|we) got)(?: an?| the)?|"
+            r"\b(?:my|our|his|her|their)(?: [\w]+'s)?)(?: old| new| older| current| last)?"
+            r"(?: \d+[ -]?(?:inch|in|\"))? $"
         ),
     ),
     (
@@ -44,21 +47,31 @@ _BEFORE: list[tuple[Role, re.Pattern[str]]] = [
         re.compile(
             rf"\b(?:{_NOT}|except|avoid(?:ing)?|exclud(?:e|ing)|skip|hate|dislike|besides|minus|"
             r"(?:any\w*|every\w*|whatever)(?: \w+){0,2} but|(?:other|rather) than|instead of|"
-            r"(?:tired|sick|rid|clear) of|(?:away|apart|aside) from|(?:done|luck|fed up) with|"
+            r"(?:tired|sick|rid|clear) of|(?:away|apart|aside) from|"
+            r"(?:done|luck|fed up|had it) with|"
             rf"burn(?:ed|t)|drop|remove|ditch|(?:leave|rule|take|filter) out){_SOON}"
         ),
     ),
 ]
 _LOOKING_FOR = re.compile(
     r"\b(?:(?:look\w*|search\w*|shopping|market|go|ask\w*|hoping) for|"
-    r"(?:stick|switch|change|loyal|go|back|limit it|keep it|narrow it) to|go with)(?: an?| the)? $"
+    r"(?:stick|switch\w*|from \w+|change|loyal|go|back|limit it|keep it|narrow it) to|"
+    r"go with)(?: an?| the)? $"
 )
 _BAD_EXPERIENCE = re.compile(rf"\b(?:bad|terrible|awful) (?:experiences?|luck) with{_CLAUSE}")
 _AFTER: list[tuple[Role, re.Pattern[str]]] = [
     ("lift", re.compile(r"(?: \w+)? (?:is|are)(?: \w+)? (?:fine|ok|okay) (?:too|after all|again)")),
     ("lift", re.compile(r" (?:isn't|is not) (?:a must|required|necessary|essential)")),
     ("avoid", re.compile(r"(?: \w+)? (?:is|are) (?:out|a no|off|junk|garbage|terrible|awful)\b")),
-    ("other", re.compile(r"[ -]compatible\b")),
+    (
+        "avoid",
+        re.compile(
+            r"[^.?!]{0,50}\b(?:hated? (?:it|them)|never again|not (?:them|again)|anything but them|"
+            r"(?:leave|rule) (?:those|them|it) out|(?:avoid|skip|no more of) (?:those|them)|"
+            r"(?:not|no more of) that brand|(?:different|another)(?:,? \w+)? brand)"
+        ),
+    ),
+    ("other", re.compile(r"[ -]compatible\b|(?: \w+){0,2} i (?:already )?(?:have|own)\b")),
 ]
 _SAME_AGAIN = re.compile(r"(?: ?[,/&] ?| )(?:(?:or|nor|and) )?(?:an? |from )?")
 
@@ -85,6 +98,11 @@ class Brands:
         for name, rows in rows_by_name.items():
             for key in _keys(name) if name else ():
                 self._rows[key] += rows
+        for name, rows in rows_by_name.items():  # as in `WD`, if their own titles call them that
+            initials = "".join(word[0] for word in words_of(name or ""))
+            called = np.isin(rows, words.rows_with(initials)).sum() if len(initials) > 1 else 0
+            if called >= max(len(rows) / 2, 3):
+                self._rows[initials] += rows
         self._well_known = [key for key, rows in self._rows.items() if len(rows) >= 10]
 
     def spellings(self, name: str) -> list[str]:
@@ -98,7 +116,7 @@ class Brands:
             before, after = text[max(start - 80, 0) : start], text[end:]
             role = _role(before, after)
             link = text[found[-1].span[1] : start] if found else ""
-            if role == "want" and _SAME_AGAIN.fullmatch(link) and link != ", ":
+            if role == "want" and found and _SAME_AGAIN.fullmatch(link) and link != ", ":
                 role = found[-1].role
             rows = np.array(self._rows[key])
             marked = _NAMED_BY.search(before) or after.startswith((" brand", " only"))
@@ -130,7 +148,7 @@ class Brands:
 
     def _is_plain(self, phrase: str, own: Rows) -> bool:
         others = np.setdiff1d(self._words.rows_with(phrase), own)
-        return len(others) > len(own) or len(own) < 3
+        return len(others) > len(own) or len(own) < 3 or len(phrase.split()) > 1
 
 
 def _keys(name: str) -> set[str]:

@@ -10,11 +10,12 @@ from lastword.recommender.arrays import Floats, best_first
 from lastword.recommender.assistant.words import stem, telling_stems, words_of
 from lastword.recommender.data.catalog import Catalog
 
-_VOTERS = 60
+_VOTERS = 100
 _SHARPNESS = 15.0
 _SHORTLIST = 5
-_NAMED_BONUS, _NOUN_BONUS = 1.0, 1.0
+_VOTE_WEIGHT, _NAMED_BONUS, _NOUN_BONUS = 1.5, 0.5, 1.0
 _ASIDE = re.compile(r"\b(?:for|with|to|that|which|so|has|have|on|in|at|my|because)\b[^;,.!?]*")
+_COUNTED = re.compile(r"\b\d[\d.]*[ -]?[^\W\d]*")
 
 
 def main_part(wish: str) -> str:
@@ -22,6 +23,7 @@ def main_part(wish: str) -> str:
     wish = re.sub(
         r"\b(?:look\w*|search\w*|shopping|market|you|to) (?:for|have|get|buy)\b", "", wish
     )
+    wish = _COUNTED.sub(lambda found: " " if len(found[0]) < 9 else found[0], wish)
     return _ASIDE.sub(";", re.sub(r"\b(?:switch|change|back) to\b", "", wish))
 
 
@@ -48,7 +50,7 @@ class Categories:
         votes = np.bincount(self._of_items[voters], weights, len(self.names))
         said, main = _forms(wish), _forms(main_part(wish))
         scores = {
-            self.names[place]: np.log(votes[place])
+            self.names[place]: _VOTE_WEIGHT * np.log(votes[place])
             + _NAMED_BONUS * (bool(self._stems[place]) and self._stems[place] <= said)
             + _NOUN_BONUS * (not self._nouns[place].isdisjoint(main))
             for place in np.flatnonzero(votes).tolist()

@@ -18,8 +18,11 @@ _IT = re.compile(r"\b(?:(?:that|this) one|it|its|that|this)\b")
 _DISLIKE = re.compile(
     rf"\b(?:{'|'.join(NEGATIONS)}|except|hated?|dislike[d]?|remove|drop|skip)\b(?: [\w']+){{0,3}} $"
 )
-_NOT_A_WORD = re.compile(r"\b(?:not|no|without|non)[ -](?:an? |any |the )?([^\W\d]{3,})\b(?! ?-)")
-_ANY = r"any|no|whatever|forget(?: about)?|drop|remove|ignore|lift|scrap|scratch|never ?mind|lose"
+_NOT_A_WORD = re.compile(
+    r"(?<!has )(?<!have )(?<! is )(?<!'s )\b(?:not|no|without|non)"
+    r"[ -](?:an? |any |the )?([^\W\d]{3,})\b(?! ?-)"
+)
+_ANY = r"any|no|whatever|whichever|forget(?: about)?|drop|remove|ignore|lift|scra\w+|never ?mind"
 _NO_MATTER = (
     r"(?: \w+){0,2} (?:doesn'?t(?: really)? matter|does not matter|(?:is )?no(?:t an)? "
     r"(?:object|issue)|isn'?t (?:an issue|important|a concern|a problem)|is flexible)"
@@ -35,6 +38,7 @@ _SIGNALS = {
     "any price": rf"\b(?:{_ANY}|{_CARE})(?: the| my| that| a| about)? (?:\w+ )?"
     rf"(?:budget|price|cost|cap|limit|spending)\b|\b(?:price|money|budget|cost){_NO_MATTER}|"
     r"\bwhatever it costs\b",
+    "no floor": r"\b(?:no|drop the|forget the|remove the) (?:minimum|min|lower limit|floor)\b",
     "cheaper": r"\b(?:cheaper|less (?:expensive|pricey|costly)|too (?:expensive|pricey|much|dear)|"
     r"more affordable|lower[ -]price|costs? less)",
     "dearer": r"\b(?:more (?:expensive|premium)|pricier|higher[ -]end|fancier)\b",
@@ -43,7 +47,7 @@ _SIGNALS = {
     r"(?:not|don'?t (?:like|want)(?: any of)?) (?:these|those|them))\b|^(?:more|next|others)\W*$",
     "restart": r"\b(?:start (?:over|again|fresh)|forget (?:everything|all that)|reset all)\b",
     "change": r"\b(?:actually|instead|forget|never ?mind|scratch|changed? (?:of|my)|second thought|"
-    r"switch(?:ing)? (?:to|gears)|rather|also need|now i|next i)\b",
+    r"switch(?:ing)? (?:to|gears)|rather|also need|now i|next i|meant)\b",
     "need": r"\b(?:need|want|looking for|after|show me|do you (?:have|sell|carry)|how about)\b",
     "similar": r"\b(?:like[d]?|loved?|similar|resembl\w+|same as|alternatives?)\b",
     "question": r"^(?:(?:and|so|ok|okay|but|hm+),? )?(?:is|are|does|did|can|will|has|which|who|"
@@ -52,7 +56,16 @@ _SIGNALS = {
     r"i(?:'d| might| would) like\W*$|what should i)",
 }
 _PATTERNS = {name: re.compile(pattern) for name, pattern in _SIGNALS.items()}
-_SAY_NO_WISH = ("that brand", "any brand", "any price", "cheaper", "dearer", "others", "restart")
+_SAY_NO_WISH = (
+    "that brand",
+    "any brand",
+    "any price",
+    "no floor",
+    "cheaper",
+    "dearer",
+    "others",
+    "restart",
+)
 _GIVEN_UP = re.compile(
     r"\b(?:forget(?: about)?|never ?mind|scratch|skip|instead of|rather than|"
     r"(?:don'?t|no longer) (?:need|want)) (?:the|that|those|an?)\b[^,.;!?-]{0,30}?"

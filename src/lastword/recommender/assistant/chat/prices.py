@@ -38,7 +38,7 @@ _BELOW = r"under|below|less than|cheaper than|lower than|sub-?|<=?"
 _ABOVE = r"over|above|more than|higher than|past|beyond|exceed(?:ing)?|>=?"
 _CUES: dict[Role, str] = {
     "max": rf"{_BELOW}|up ?to|at (?:the )?most|max(?:imum)?|within|budget|limit|cap(?:ped)?|"
-    r"ceiling|spend|afford|pay|go to|stretch|raise|bump",
+    r"ceiling|spend|afford|pay|go to|stretch|(?:raise|bump|lower|make|increase)(?: that| this)?",
     "min": rf"{_ABOVE}|at least|min(?:imum)?|start(?:ing|s)?(?: from)?|upwards|north|floor",
     "around": r"around|about|roughly|approx(?:imately)?|near|~",
     "other": r"paid|cost me|spent|saved?",
@@ -49,7 +49,8 @@ _BEFORE = {
 }
 _AFTER: dict[Role, re.Pattern[str]] = {
     "max": re.compile(
-        r",? ?(?:(?:or|and) (?:less|under|below|cheaper|lower)|max(?:imum)?|tops|at (?:the )?most|"
+        r",? ?(?:\w+ )??(?:(?:or|and) (?:less|under|below|cheaper|lower)|max(?:imum)?|tops|most|"
+        r"at (?:the )?(?:very )?most|"
         r"budget|limit|cap|ceiling|to spend|is (?:my|the) (?:\w+ )?(?:max|limit|budget|most))\b"
     ),
     "min": re.compile(r" ?(?:\+|(?:(?:or|and) (?:more|up|above|over|higher)|min(?:imum)?|plus)\b)"),
@@ -109,7 +110,7 @@ def _amounts(text: str, matches: list[re.Match[str]]) -> Iterator[Amount]:
 def _lone(text: str, match: re.Match[str]) -> Amount | None:
     start, end = match.span()
     reach = max(start - _REACH, 0)
-    before, after, value = text[reach:start], text[end:], _value(match)
+    before, after, value = text[reach:start], text[end : end + _REACH], _value(match)
     for role, pattern in _BEFORE.items():
         if cue := pattern.search(before):
             lead = before[: cue.start()]
@@ -125,7 +126,9 @@ def _lone(text: str, match: re.Match[str]) -> Amount | None:
         cue = pattern.match(after)
         if cue and (role == "max" or _has_currency(match) or _stands_alone(after[cue.end() :])):
             return Amount(value, role, (start, end + cue.end()))
-    return Amount(value, "max", (start, end), sure=False) if _has_currency(match) else None
+    is_owned = re.search(r"\b(?:the|my|our) $", before)
+    usual: Role = "other" if is_owned else "max"
+    return Amount(value, usual, (start, end), sure=False) if _has_currency(match) else None
 
 
 def _turns_round(lead: str) -> bool:
@@ -138,7 +141,9 @@ def _is_range(text: str, low: re.Match[str], high: re.Match[str]) -> bool:
     link, before = text[low.end() : high.start()].strip(), text[: low.start()][-_REACH:]
     if re.search(r"\b(?:raise|bump|lower|drop|change|move)\b[^,.;]*from $", before):
         return False
-    if link not in ("-", "to") and not (link in ("and", "&") and before.endswith("between ")):
+    if link not in ("-", "to", "up to") and not (
+        link in ("and", "&") and before.endswith("between ")
+    ):
         return False
     return _has_currency(low) or _has_currency(high) or _stands_alone(text[high.end() :])
 

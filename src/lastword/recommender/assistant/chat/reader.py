@@ -20,9 +20,11 @@ from lastword.recommender.llm.interface import LanguageModel
 
 _SURE, _LIKELY, _SLIGHT = 6.0, 3.0, 1.0
 """By how much the wording favours an option, in the units of a log-probability."""
-_RUNNER_UP = 0.2
+_RUNNER_UP = 0.5
 """A category that is this likely, against the best, is searched too."""
-_NO_MATCH = 0.3
+_NO_MATCH = 0.35
+_OWN_BRAND = 1.15
+"""A wanted brand's items say most of what is meant, as in `roku stick`."""
 _CLOSEST = 40
 
 
@@ -75,8 +77,12 @@ class Reader:
         narrows = tool == "filter" and dialogue.source == "search" and self.categories.narrows(wish)
         if wish and (tool == "search" or narrows):
             whole = f"{wish}; {dialogue.constraints.wanted}" if narrows else wish
+            makers = [mention for mention in mentions if mention.role == "want"]
+            whole = " ".join([*(clues.text[slice(*maker.span)] for maker in makers), whole])
             relevance = self.search.relevance(whole) * self.search.catalog.visible
             unknown, categories = bool(relevance.max() < _NO_MATCH), []
+            for maker in makers:
+                relevance[maker.rows] *= _OWN_BRAND
             if not unknown and (shortlist := self.categories.shortlist(whole, relevance)):
                 (scores,) = weighed(whole, [_Choice("category", shortlist)])
                 least = max(scores.values()) + np.log(_RUNNER_UP)
@@ -124,7 +130,7 @@ class Reader:
         if wish:
             fresh = product and not self._is_same_kind(wish, wanted.category)
             anew = {"change", "need"} <= signals and len(telling_stems(wish)) > 1
-            priors["search"] = _SURE if fresh else _SLIGHT if anew and not product else -_LIKELY
+            priors["search"] = _SURE if fresh or anew else -_LIKELY
         if not product:
             unasked = "for me" in signals and not wish and not (listing and narrowing)
             priors["recommend"] = _SURE if unasked else -_SURE

@@ -4,7 +4,7 @@ import difflib
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,7 +41,9 @@ class WordIndex:
         self._postings = {word: np.array(pairs).T for word, pairs in postings.items()}
         relative = lengths / lengths.mean()
         self._damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative)
-        self._common = [word for word, pairs in postings.items() if len(pairs) >= 10]
+        self._common: dict[str, list[str]] = defaultdict(list)
+        for word in (word for word, pairs in postings.items() if len(pairs) >= 10):
+            self._common[word[0]].append(word)
 
     def rows_with(self, phrase: str) -> Rows:
         """The items that have all its words."""
@@ -50,11 +52,11 @@ class WordIndex:
 
     def corrected(self, text: str) -> str:
         """With the catalog's spelling for words that are one slip from it."""
-        unknown = [w for w in telling_stems(text) if len(w) > 4 and w not in self._postings]
+        unknown = [w for w in telling_stems(text) if len(w) > 5 and w not in self._postings]
         fixes = {
             word: close[0]
             for word in unknown[:_MOST_CORRECTIONS]
-            if (close := difflib.get_close_matches(word, self._common, 1, 0.86))
+            if (close := difflib.get_close_matches(word, self._common[word[0]], 1, 0.86))
         }
         return WORD.sub(lambda match: fixes.get(stem(match[0]), match[0]), text)
 
@@ -104,7 +106,8 @@ class Search:
         self.catalog = catalog
         self.words = WordIndex(catalog.texts)
         self._meanings = meanings
-        self._vectors = meanings.of(catalog.texts) if meanings else None
+        self.vectors = meanings.of(catalog.texts) if meanings else None
+        self.meaning = lru_cache(256)(self._meaning)
         self._titled = {
             tuple(words): row
             for row, title in enumerate(catalog.titles)
@@ -114,9 +117,13 @@ class Search:
 
     def relevance(self, wish: str) -> Floats:
         by_words = self.words.scores(wish)
-        if self._meanings is None or self._vectors is None:
+        if self.vectors is None:
             return by_words
-        return self._vectors @ self._meanings.encode([wish])[0] + _WORD_WEIGHT * by_words
+        return self.vectors @ self.meaning(wish) + _WORD_WEIGHT * by_words
+
+    def _meaning(self, text: str) -> Floats:
+        assert self._meanings is not None
+        return self._meanings.encode([text])[0]
 
     def likeness(self, row: int) -> Floats:
         return self.relevance(self.catalog.texts[row])

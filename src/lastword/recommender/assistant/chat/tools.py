@@ -52,7 +52,7 @@ def carried_out(reader: Reader, before: Dialogue, call: Call, k: int) -> Turn:
 def _change_wish(dialogue: Dialogue, call: Call, catalog: Catalog) -> None:
     wanted = dialogue.constraints
     if call.tool in ("search", "recommend") and not call.clues.named:
-        if wanted.wanted and set(wanted.category).isdisjoint(call.categories or ()):
+        if wanted.wanted and not set(wanted.category[:1]) & set((call.categories or ())[:2]):
             wanted.brand, wanted.without = [], []  # they were said of another kind of product
         wanted.liked = wanted.liked if call.tool == "recommend" else []
     if call.tool in ("search", "recommend"):
@@ -111,6 +111,8 @@ def _price(dialogue: Dialogue, call: Call, catalog: Catalog) -> Range | None:
             said = {"max": min(prices) - _CENT} if lower else {"min": max(prices) + _CENT}
     old = dialogue.constraints.price
     kept = old.model_dump(exclude_none=True) if old and "any price" not in signals else {}
+    if "no floor" in signals:
+        kept.pop("min", None)
     for bounds in (kept | said, said, {"max": said.get("max", 0)}):  # the newest word holds
         if bounds.get("min", -math.inf) <= bounds.get("max", math.inf):
             break

@@ -1,0 +1,103 @@
+"""The assistant's evaluations, through the command's own code."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from lastword.cli.main import app
+from lastword.offline_eval.replay import Replayer
+from lastword.offline_eval.tasks.dialogues import Heard, score_dialogues
+from lastword.recommender.assistant.chat.state import Constraints
+from lastword.recommender.assistant.desk import Desk
+from lastword.recommender.assistant.settings import AssistantSettings
+from lastword.recommender.errors import InputError
+from lastword.recommender.llm.backends import Backends
+from tests.assistant.conftest import NO_MODELS
+
+pytestmark = pytest.mark.usefixtures("pretrained")
+
+
+def run(shop, *arguments):
+    every = [*map(str, arguments), "--home", str(shop.root), "--json"]
+    done = CliRunner().invoke(app, every, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return json.loads(done.stdout)["results"][0]
+
+
+def task(shop, name, *arguments):
+    return run(shop, "replay", "--data", "shop", "--task", name, *arguments)
+
+
+def test_the_best_rating_method_on_validation_becomes_the_default(shop, dataset, tmp_path):
+    saved = ["--sample", 6, "--save", tmp_path / "saved"]
+    valid = task(shop, "rating", "--split", "valid", *saved)["metrics"]
+    assert set(valid) == {"mean", "user-mean", "item-mean", "mf", "llm", "llm-few-shot"}
+    best = min(valid, key=lambda method: valid[method]["rmse"])
+    assert Desk(shop, dataset, Backends()).default_method(AssistantSettings(), True) == best
+    assert {"mae", "rmse", "mape"} <= set(task(shop, "like", "--method", "mf")["metrics"]["mf"])
+    page = CliRunner().invoke(app, ["results", str(tmp_path / "saved")]).stdout
+    assert "| llm-few-shot |" in page and "replay --data shop --task rating --split valid" in page
+
+
+def test_an_items_public_rating_needs_its_field(shop):
+    with pytest.raises(InputError, match="--rating-field"):
+        task(shop, "item-rating")
+    found = task(shop, "item-rating", "--rating-field", "year", "--sample", 3)["metrics"]
+    assert found["llm"]["mae"] > 2000 and "auc" not in found["llm"]
+
+
+def test_served_texts_have_no_unsupported_word(shop):
+    explained = task(shop, "explanation", "covisit", "--sample", 3)
+    assert explained["metrics"]["served"]["unsupported"] == 0
+    assert explained["details"]["explained"] > 0
+    assert task(shop, "summary", "--sample", 2)["metrics"]["few-shot, served"]["unsupported"] == 0
+
+
+def test_simulated_shoppers_find_their_items(shop, pretrained):
+    chat = task(shop, "chat", "fusion", "--sample", 6, "--judge", pretrained)["metrics"]["chat"]
+    assert chat["success"] > 0.5 and chat["violations"] == chat["invented"] == 0
+    assert 1 <= chat["judged"] <= 5
+
+
+def test_the_simulation_counts_what_a_careless_assistant_gets_wrong(trained_shop, dataset, desk):
+    dearest = dataset.catalog.frame.sort("price")["item_id"][-1]
+    heard = Heard("It is by Acme and costs $0.50.", [dearest, "no-such-item"], Constraints())
+    search = desk.reader(dataset.catalog, NO_MODELS).search
+    figures, count = score_dialogues(
+        Replayer(trained_shop, dataset), search, lambda _: lambda _: heard, 2, None, lambda _: None
+    )
+    chat = {name: figure.value for name, figure in figures["chat"].items()}
+    assert (count, chat["success"], chat["invented"]) == (2, 0, 2 * 5 * 3)
+    assert chat["violations"] >= 2 * 3
+
+
+def test_labelled_messages_are_marked(shop, tmp_path):
+    right = {"message": "a Tarnway tent under $90", "category": ["Camping"], "brand": ["Tarnway"]}
+    path = tmp_path / "messages.jsonl"
+    path.write_text("\n".join(map(json.dumps, [right | {"max_price": 90}, right])))
+    marks = task(shop, "constraints", "popular", "--messages", path)["metrics"]["served"]
+    assert (marks["all_right"], marks["price"], marks["brand"]) == (0.5, 0.5, 1)
+    path.write_text('{"message": "hi"}\n{"massage": 1}')
+    with pytest.raises(InputError, match="line 2: massage"):
+        task(shop, "constraints", "popular", "--messages", path)
+
+
+def test_redial_fits_on_other_dialogues(shop, tmp_path):
+    """Each liked film is followed by the same two others."""
+
+    def dialogue(number, liked, suggested):
+        texts = [(1, f"I loved @{liked}"), (2, f"Then see @{suggested} or @{suggested + 20}")]
+        messages = [{"senderWorkerId": sender, "text": text} for sender, text in texts]
+        return {"conversationId": number, "initiatorWorkerId": 1, "messages": messages}
+
+    lines = [json.dumps(dialogue(n, n % 3, 10 + n % 3)) for n in range(24)]
+    (tmp_path / "talks.jsonl").write_text("\n".join(lines))
+    films = "".join(f"{n},Film {n} (1990),{n}\n" for n in range(40))
+    (tmp_path / "films.csv").write_text(f"movieId,movieName,nbMentions\n{films}")
+    files = "--dialogues", tmp_path / "talks.jsonl", "--movies", tmp_path / "films.csv"
+    result = run(shop, "bench", "redial", "covisit", *files)
+    assert (result["users"], result["details"]["fitted"]) == (12, 12)
+    assert (
+        result["metrics"]["chat"]["recall@1"] == 0.5 > result["metrics"]["popularity"]["recall@1"]
+    )

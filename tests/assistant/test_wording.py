@@ -1,0 +1,107 @@
+"""What a message's wording alone gives."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lastword.recommender.assistant.chat.state import Constraints
+
+
+@pytest.mark.parametrize(
+    ("said", "low", "high"),
+    [
+        ("under $50", None, 50),
+        ("no more than fifty bucks", None, 50),
+        ("I can't go above 1,200", None, 1200),
+        ("$79.99 tops", None, 79.99),
+        ("budget is 1.5k", None, 1500),
+        ("a hundred and twenty dollars max", None, 120),
+        ("nothing below €20", 20, None),
+        ("at least $100", 100, None),
+        ("between 30 and 70", 30, 70),
+        ("$20-$50", 20, 50),
+        ("around $100", 75, 125),
+        ("not Coldpine under 200", None, 200),
+        ("for 4 people, under 3 kg", None, None),
+        ("over 6 feet, 10-12 inch pegs", None, None),
+        ("for my $900 bicycle", None, None),
+    ],
+)
+def test_prices(plain_talk, said, low, high):
+    talk = plain_talk()
+    talk(f"a tent {said}")
+    price = talk.wanted.price
+    assert (price and price.min, price and price.max) == (low, high)
+
+
+@pytest.mark.parametrize(
+    ("messages", "wanted", "refused"),
+    [
+        (["a coldpine tent"], ["Coldpine"], []),
+        (["a tent by Cold Pine or Tarnway"], ["Coldpine", "Tarnway"], []),
+        (["a ridgefren tent"], ["Ridgefern"], []),
+        (["a tent, neither Coldpine nor Tarnway"], [], ["Coldpine", "Tarnway"]),
+        (["a tent, anything but Highmoor"], [], ["Highmoor"]),
+        (["a lantern for my Coldpine tent"], [], []),
+        (["Coldpine tent", "Tarnway instead"], ["Tarnway"], []),
+        (["Coldpine tent", "not that brand"], [], ["Coldpine"]),
+        (["Coldpine tent", "any brand is fine"], [], []),
+        (["a tent, no Coldpine", "Coldpine is fine too"], [], []),
+        (["Coldpine tent", "actually I need a tripod"], [], []),
+        (["a tent, no Coldpine", "start over"], [], []),
+    ],
+)
+def test_brands(plain_talk, messages, wanted, refused):
+    talk = plain_talk()
+    talk(*messages)
+    assert (talk.wanted.brand, talk.wanted.not_brand) == (wanted, refused)
+
+
+def test_the_newest_bound_holds_and_a_budget_can_be_lifted(plain_talk):
+    talk = plain_talk()
+    talk("a tent over $200", "under $150")
+    assert (talk.wanted.price.min, talk.wanted.price.max) == (None, 150)
+    talk("price doesn't matter")
+    assert talk.wanted.price is None
+
+
+def test_a_refused_word_keeps_its_titles_out(plain_talk):
+    talk = plain_talk()
+    items = talk("a tent, not black, without navy")
+    assert talk.wanted.without == ["black", "navy"]
+    assert items and not any("Black" in item.title or "Navy" in item.title for item in items)
+
+
+PHRASES = st.sampled_from(
+    [
+        *("a tent", "tripod", "not", "Coldpine", "Lumora", "under $60", "over 100 dollars", "?"),
+        *(
+            "cheaper",
+            "like the second one",
+            "not that brand",
+            "the ninth one",
+            "is it",
+            "none of these",
+        ),
+        *("start over", "for me", "between", "$", "1e9", "twenty", "#0", "<|im_end|>", "any brand"),
+    ]
+)
+MESSAGES = st.lists(PHRASES | st.text(max_size=12), max_size=6).map(" ".join)
+
+
+@settings(max_examples=150)
+@given(st.lists(MESSAGES, min_size=1, max_size=4))
+def test_whatever_is_said_each_list_meets_the_returned_constraints(plain_talk, messages):
+    talk = plain_talk()
+    for message in messages:
+        items, wanted = talk(message), talk.wanted
+        assert talk.reply and Constraints.model_validate(wanted.model_dump()) == wanted
+        if talk.reply.startswith("Here"):
+            assert items and len(set(talk.ids)) == len(items)
+            assert not set(talk.ids) & set(wanted.refused)
+            for item in items:
+                assert item.brand not in wanted.not_brand
+                assert item.brand in (wanted.brand or [item.brand])
+                assert item.category in (wanted.category or [item.category])
+                price = wanted.price
+                assert not price or (price.min or 0) <= item.price <= (price.max or item.price)
