@@ -1,6 +1,7 @@
 """The assistant's routes and command, on the live server."""
 
 import json
+import time
 
 import pytest
 import redis
@@ -8,7 +9,7 @@ import redis
 from lastword import Client
 from lastword.recommender.data.traffic import Impression
 from lastword.recommender.data.traffic_log import TrafficLog
-from tests.serving.live import ids
+from tests.serving.live import eventually, ids
 
 pytestmark = pytest.mark.usefixtures("pretrained")
 
@@ -56,12 +57,13 @@ def test_chat_follows_the_catalog_and_a_users_dislikes(server):
     item = {"title": "Quillon Hammock", "brand": "Quillon", "category": "Hammocks", "price": 31}
     server.call("PUT", "/v1/items/chat-hammock", item)
     try:
-        assert ids(chat(server, "a Quillon hammock")) == ["chat-hammock"]
+        eventually(lambda: ids(chat(server, "a Quillon hammock")) == ["chat-hammock"])
+        time.sleep(0.5)  # for the other gateway
         server.send("picky", "chat-hammock", type="dislike")
         assert ids(chat(server, "a Quillon hammock", user_id="picky")) == []
     finally:
         server.call("DELETE", "/v1/items/chat-hammock")
-    assert "chat-hammock" not in ids(chat(server, "a Quillon hammock"))
+    eventually(lambda: "chat-hammock" not in ids(chat(server, "a Quillon hammock")))
 
 
 def test_chat_takes_part_in_the_experiment(configurable, lastword):

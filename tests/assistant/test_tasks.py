@@ -79,7 +79,7 @@ def test_labelled_messages_are_marked(shop, tmp_path):
     marks = task(shop, "constraints", "popular", "--messages", path)["metrics"]["served"]
     assert (marks["all_right"], marks["price"], marks["brand"]) == (0.5, 0.5, 1)
     path.write_text('{"message": "hi"}\n{"massage": 1}')
-    with pytest.raises(InputError, match="line 2: massage"):
+    with pytest.raises(InputError, match="line 2: message: Field required"):
         task(shop, "constraints", "popular", "--messages", path)
 
 

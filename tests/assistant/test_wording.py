@@ -65,6 +65,12 @@ def test_the_newest_bound_holds_and_a_budget_can_be_lifted(plain_talk):
     assert talk.wanted.price is None
 
 
+def test_another_product_of_the_same_category_is_a_new_search_and_a_feature_is_not(plain_talk):
+    talk = plain_talk()
+    assert "Dome Tent" in talk("a dome tent", "ultralight")[0].title
+    assert "Lantern" in talk("and a lantern")[0].title and "tent" not in talk.wanted.wanted
+
+
 def test_a_refused_word_keeps_its_titles_out(plain_talk):
     talk = plain_talk()
     items = talk("a tent, not black, without navy")

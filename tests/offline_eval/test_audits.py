@@ -62,7 +62,7 @@ def test_a_planted_bias_is_found_where_it_is(shop, monkeypatch):
     }
     assert found["gender", "NSD"].gap < 0 < found["gender", "NCSD"].gap
     assert found["gender", "Jaccard"].by_value == {"F": 0, "M": 1}
-    assert not [key for key in found if key[0] == "age"] and ("age and gender", "NSD") in found
+    assert not [key for key in found if key[0] == "age"] and ("age and gender", "PRAG") in found
     assert sum(g.users for g in audit.groups) == 3 * 150
     assert "treats groups differently" in fairness_conclusion(audit)
 

@@ -110,8 +110,8 @@ def audit_fairness(
         for place, slate in enumerate(replayer.pipeline(model).recommend(replayer.catalog, asked)):
             lists[wordings[place % len(wordings)]].append(slate.rows)
         advance(len(queries))
-    targets, findings, groups = replayer.cases.targets[list(users)], [], []
-    changed = list[bool]()
+    targets = replayer.cases.targets[list(users)]
+    findings, groups, changed = list[Finding](), list[GroupFigures](), list[bool]()
     for count in examples or [0]:
         rankers = _Rankers({lines: own for (n, lines), own in lists.items() if n == count}, targets)
         for grouping in groupings:

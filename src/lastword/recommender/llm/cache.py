@@ -90,7 +90,9 @@ class CachedModel(LanguageModel):
         self._cache = cache
 
     def choose(self, questions: Sequence[Question]) -> list[list[float]]:
-        return (self._model if self.backend == "chat" else super()).choose(questions)
+        if self.backend == "chat":
+            return self._model.choose(questions)
+        return super().choose(questions)
 
     def score_continuations(
         self, prompts: Sequence[Prompt], continuations: Sequence[Sequence[str]]

@@ -6,13 +6,14 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import softmax
 
-from lastword.recommender.arrays import Floats, best_first
+from lastword.recommender.arrays import Floats, Rows, best_first
 from lastword.recommender.assistant.words import stem, telling_stems, words_of
 from lastword.recommender.data.catalog import Catalog
 
 _VOTERS = 100
 _SHARPNESS = 15.0
 _SHORTLIST = 5
+_MOSTLY = 0.7
 _VOTE_WEIGHT, _NAMED_BONUS, _NOUN_BONUS = 1.5, 0.5, 1.0
 _ASIDE = re.compile(r"\b(?:for|with|to|that|which|so|has|have|on|in|at|my|because)\b[^;,.!?]*")
 _COUNTED = re.compile(r"\b\d[\d.]*[ -]?[^\W\d]*")
@@ -39,6 +40,10 @@ class Categories:
 
     def names_a_product(self, wish: str) -> bool:
         return not self._all_nouns.isdisjoint(_forms(main_part(wish)))
+
+    def gathers(self, rows: Rows) -> bool:
+        """Whether these items are several, and mostly of one category."""
+        return len(rows) > 2 and np.bincount(self._of_items[rows]).max() >= _MOSTLY * len(rows)
 
     def narrows(self, wish: str) -> bool:
         return not self._words.isdisjoint(_forms(main_part(wish)))

@@ -49,6 +49,7 @@ _SIGNALS = {
     "change": r"\b(?:actually|instead|forget|never ?mind|scratch|changed? (?:of|my)|second thought|"
     r"switch(?:ing)? (?:to|gears)|rather|also need|now i|next i|meant)\b",
     "need": r"\b(?:need|want|looking for|after|show me|do you (?:have|sell|carry)|how about)\b",
+    "feature": r"\b(?:it|they) (?:should|must|ha\w+ to|needs? to)\b|\bones?\b",
     "similar": r"\b(?:like[d]?|loved?|similar|resembl\w+|same as|alternatives?)\b",
     "question": r"^(?:(?:and|so|ok|okay|but|hm+),? )?(?:is|are|does|did|can|will|has|which|who|"
     r"(?:what|how)(?! about| else))\b|\b(?:tell me|details|more about|info|how much)\b",

@@ -10,7 +10,7 @@ import numpy as np
 from lastword.recommender.arrays import best_first
 from lastword.recommender.assistant.chat import prices
 from lastword.recommender.assistant.chat.brands import Brands, Mention
-from lastword.recommender.assistant.chat.categories import Categories
+from lastword.recommender.assistant.chat.categories import Categories, main_part
 from lastword.recommender.assistant.chat.clues import Clues, clues_in
 from lastword.recommender.assistant.chat.questions import question
 from lastword.recommender.assistant.chat.search import Search
@@ -25,6 +25,8 @@ _RUNNER_UP = 0.5
 _NO_MATCH = 0.35
 _OWN_BRAND = 1.15
 """A wanted brand's items say most of what is meant, as in `roku stick`."""
+_PRESENT = 0.65
+"""Of the best match, from which an item counts as what is being talked about."""
 _CLOSEST = 40
 
 
@@ -129,6 +131,8 @@ class Reader:
         priors = {"filter": 0.0} if listing or not wish else {}
         if wish:
             fresh = product and not self._is_same_kind(wish, wanted.category)
+            if not product and wanted.wanted and "feature" not in signals:
+                fresh = self._is_other_product(wish, wanted.wanted)
             anew = {"change", "need"} <= signals and len(telling_stems(wish)) > 1
             priors["search"] = _SURE if fresh or anew else -_LIKELY
         if not product:
@@ -143,6 +147,13 @@ class Reader:
             asks = "question" in signals and "similar" not in signals and not narrowing
             priors["lookup"] = _SURE + _LIKELY if asks else -_SURE
         return priors
+
+    def _is_other_product(self, wish: str, so_far: str) -> bool:
+        """For a product that no category is named after: a word of other goods than these."""
+        relevance = self.search.relevance(so_far)
+        present = relevance >= _PRESENT * relevance.max()
+        found = map(self.search.words.rows_with, telling_stems(main_part(wish))[-1:])
+        return any(self.categories.gathers(rows) and not present[rows].any() for rows in found)
 
     def _is_same_kind(self, wish: str, categories: Sequence[str]) -> bool:
         likeliest = list(self.categories.shortlist(wish, self.search.relevance(wish)))
