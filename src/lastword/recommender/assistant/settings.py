@@ -15,7 +15,7 @@ class AssistantSettings(BaseModel):
     encoder: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
     encoded_items: int = Field(100_000, ge=0)
     """A larger catalog is searched by its words alone."""
-    lm_weight: float = Field(0.2, ge=0, le=100)
+    lm_weight: float = Field(0.1, ge=0, le=100)
     """Of the LLM's log-probabilities, against what the message's wording suggests."""
     personal_weight: float = Field(0.15, ge=0, le=100)
     """Of the variant's order, against how well an item matches the wish."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from lastword.recommender.arrays import Floats, Rows, best_first
-from lastword.recommender.assistant.words import stem, telling_stems, words_of
+from lastword.recommender.assistant.words import folded, stem, telling_stems, words_of
 from lastword.recommender.data.catalog import Catalog
 
 _VOTERS = 100
@@ -33,6 +33,7 @@ class Categories:
         values = catalog.frame["category"].fill_null("").to_numpy()
         names, self._of_items = np.unique(values, return_inverse=True)
         self.names: list[str] = names.tolist()
+        self._folded = list(map(folded, self.names))
         self._stems = [set(telling_stems(name)) for name in self.names]
         self._nouns = [_nouns(name) for name in self.names]
         self._words = set().union(*self._stems)
@@ -44,6 +45,14 @@ class Categories:
     def gathers(self, rows: Rows) -> bool:
         """Whether these items are several, and mostly of one category."""
         return len(rows) > 2 and np.bincount(self._of_items[rows]).max() >= _MOSTLY * len(rows)
+
+    def have_name(self, text: str, word: tuple[int, int]) -> bool:
+        """Whether the word at that span starts a category's name, as in `Amazon Devices`."""
+        rest = text[word[0] :]
+        return any(rest.startswith(name) and len(name) > word[1] - word[0] for name in self._folded)
+
+    def holding(self, rows: Rows) -> set[str]:
+        return {self.names[place] for place in np.unique(self._of_items[rows]).tolist()}
 
     def narrows(self, wish: str) -> bool:
         return not self._words.isdisjoint(_forms(main_part(wish)))

@@ -31,6 +31,7 @@ _CARE = r"(?:don'?t|do not)(?: really)? (?:care|mind|worry|have)(?: about| which
 _SIGNALS = {
     "that brand": r"\b(?:not|no|don'?t \w+|hate|avoid|except|skip|but|than|without|tired of)"
     r"(?: \w+){0,3} (?:that|this|those|these|its|their) (?:brand|make|company|manufacturer)s?\b|"
+    r"\b(?:not|except|avoid|skip)(?: from| by)? the (?:same )?(?:brand|maker?) (?:of|as)\b|"
     r"\b(?:different|another|other) (?:brand|make|manufacturer)s?\b",
     "same brand": r"\b(?:same|that|this) (?:brand|make|manufacturer)\b",
     "any brand": rf"\b(?:{_ANY}|{_CARE})(?: the| my| that| a)? (?:brand|make)s?\b|"
@@ -49,7 +50,8 @@ _SIGNALS = {
     "change": r"\b(?:actually|instead|forget|never ?mind|scratch|changed? (?:of|my)|second thought|"
     r"switch(?:ing)? (?:to|gears)|rather|also need|now i|next i|meant)\b",
     "need": r"\b(?:need|want|looking for|after|show me|do you (?:have|sell|carry)|how about)\b",
-    "feature": r"\b(?:it|they) (?:should|must|ha\w+ to|needs? to)\b|\bones?\b",
+    "feature": r"\b(?:it|they) (?:should|must|ha\w+ to|needs? to)\b|\bones?\b|"
+    r"\b(?:ideally|preferably) with\b",
     "similar": r"\b(?:like[d]?|loved?|similar|resembl\w+|same as|alternatives?)\b",
     "question": r"^(?:(?:and|so|ok|okay|but|hm+),? )?(?:is|are|does|did|can|will|has|which|who|"
     r"(?:what|how)(?! about| else))\b|\b(?:tell me|details|more about|info|how much)\b",

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from lastword.recommender.arrays import best_first
+from lastword.recommender.arrays import NO_ROWS, Floats, best_first
 from lastword.recommender.assistant.chat import prices
 from lastword.recommender.assistant.chat.brands import Brands, Mention
 from lastword.recommender.assistant.chat.categories import Categories, main_part
@@ -75,32 +75,56 @@ class Reader:
         tool, roles = picks[0], picks[1:]
         mentions = [replace(mention, role=roles.pop(0)) for mention in mentions]
         amounts = [replace(amount, role=roles.pop(0)) for amount in clues.amounts]
-        wish, categories, unknown = self._wish(clues, mentions), None, False
-        narrows = tool == "filter" and dialogue.source == "search" and self.categories.narrows(wish)
-        if wish and (tool == "search" or narrows):
-            whole = f"{wish}; {dialogue.constraints.wanted}" if narrows else wish
-            makers = [mention for mention in mentions if mention.role == "want"]
-            whole = " ".join([*(clues.text[slice(*maker.span)] for maker in makers), whole])
-            relevance = self.search.relevance(whole) * self.search.catalog.visible
+        wish, wanted = self._wish(clues, mentions), dialogue.constraints.wanted
+        makers = [mention for mention in mentions if mention.role == "want"]
+        subject = wish if tool == "search" else ""
+        if tool == "filter" and dialogue.source == "search" and (wish or wanted):
+            narrows = "feature" not in clues.signals and self.categories.narrows(wish)
+            subject = f"{wish}; {wanted}" if narrows or makers or not wanted else ""
+        categories, unknown = None, False
+        if subject:
+            subject = " ".join([*(clues.text[slice(*maker.span)] for maker in makers), subject])
+            relevance = self.search.relevance(subject) * self.search.catalog.visible
             unknown, categories = bool(relevance.max() < _NO_MATCH), []
-            for maker in makers:
-                relevance[maker.rows] *= _OWN_BRAND
-            if not unknown and (shortlist := self.categories.shortlist(whole, relevance)):
-                (scores,) = weighed(whole, [_Choice("category", shortlist)])
+            if not unknown and (shortlist := self._shortlist(subject, relevance, makers)):
+                (scores,) = weighed(subject, [_Choice("category", shortlist)])
                 least = max(scores.values()) + np.log(_RUNNER_UP)
                 ranked = sorted(scores, key=scores.__getitem__, reverse=True)
                 categories = [name for name in ranked if scores[name] >= least]
+        if categories and tool == "filter" and not wish:  # a brand may be filed elsewhere
+            categories = list(dict.fromkeys([*dialogue.constraints.category, *categories]))
         return Call(tool, clues, wish, categories, mentions, amounts, item_id, unknown)
+
+    def _shortlist(
+        self, subject: str, relevance: Floats, makers: Sequence[Mention]
+    ) -> dict[str, float]:
+        """Of the likely categories, those in which a wanted brand has something."""
+        own = np.concatenate([NO_ROWS, *(maker.rows for maker in makers)])
+        relevance[own] *= _OWN_BRAND
+        scores, theirs = self.categories.shortlist(subject, relevance), self.categories.holding(own)
+        least = max(scores.values(), default=0) - _LIKELY
+        return {n: s for n, s in scores.items() if n in theirs and s >= least} or scores
 
     def _real_brands(self, clues: Clues, dialogue: Dialogue) -> list[Mention]:
         """A plain word is a brand only if that brand has such products."""
-        doubted = [m for m in clues.brands if m.plain_word and m.role == "want"]
+        found = [m for m in clues.brands if not self.categories.have_name(clues.text, m.span)]
+        found = [replace(m, role="other") if self._only_fits(clues, m) else m for m in found]
+        doubted = [m for m in found if m.plain_word and m.role == "want"]
         if not doubted:
-            return clues.brands
+            return found
         context = "" if self.categories.names_a_product(clues.rest) else dialogue.constraints.wanted
         closest = best_first(self.search.relevance(f"{clues.rest} {context}"))[:_CLOSEST]
         words = [m.span for m in doubted if np.isin(closest, m.rows).sum() < min(3, len(m.rows))]
-        return [mention for mention in clues.brands if mention.span not in words]
+        return [mention for mention in found if mention.span not in words]
+
+    def _only_fits(self, clues: Clues, mention: Mention) -> bool:
+        """As in `beats earpads`: others make them for the brand, which makes none itself."""
+        if mention.role != "want" or not self.categories.names_a_product(clues.rest):
+            return False
+        likeliest = list(self.categories.shortlist(clues.rest, self.search.relevance(clues.rest)))
+        among = self.search.catalog.matching({"category": [*likeliest[:1]]})
+        naming = self.search.words.rows_with(clues.text[slice(*mention.span)])
+        return not among[mention.rows].any() and bool(among[naming].sum() > 1)
 
     def _wish(self, clues: Clues, mentions: Sequence[Mention]) -> str:
         rest = blanked(clues.rest, [m.span for m in mentions if m.role != "other"])
@@ -131,7 +155,9 @@ class Reader:
         priors = {"filter": 0.0} if listing or not wish else {}
         if wish:
             fresh = product and not self._is_same_kind(wish, wanted.category)
-            if not product and wanted.wanted and "feature" not in signals:
+            if wanted.wanted and "feature" in signals:
+                fresh = fresh and bool(signals & {"change", "need"}) and "others" not in signals
+            elif wanted.wanted and not product:
                 fresh = self._is_other_product(wish, wanted.wanted)
             anew = {"change", "need"} <= signals and len(telling_stems(wish)) > 1
             priors["search"] = _SURE if fresh or anew else -_LIKELY
