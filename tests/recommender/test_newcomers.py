@@ -41,7 +41,7 @@ def with_a_match(model):
     return model.ids([anchor])
 
 
-@pytest.mark.parametrize("variant", ["fusion", "semantic-lm"])
+@pytest.mark.parametrize("variant", ["fusion", "semantic-lm", "liger"])
 def test_a_new_item_that_matches_the_history_is_shown_and_another_is_not(trained_shop, variant):
     shown = with_a_match(Loaded(trained_shop, variant))
     assert "match" in shown[:4] and "unlike" not in shown

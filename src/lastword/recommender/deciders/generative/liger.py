@@ -8,7 +8,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from lastword.recommender.arrays import NO_ROWS, NO_SCORES, grown
+from lastword.recommender.arrays import NO_ROWS, NO_SCORES, Rows, grown
 from lastword.recommender.artifacts.part_files import StoredPart
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.deciders.generative.codes import ItemCodes
@@ -17,7 +17,9 @@ from lastword.recommender.networks.t5.lanes import Lanes
 from lastword.recommender.networks.t5.liger import LigerNetwork
 from lastword.recommender.networks.t5.network import Shape
 from lastword.recommender.pipeline.allowed import Allowed
+from lastword.recommender.pipeline.newcomers import NO_PLACE, lifted
 from lastword.recommender.pipeline.values import Ablation, Ranking
+from lastword.recommender.retrievers.text import TextSimilarity
 
 
 class LigerSettings(TigerSettings):
@@ -41,7 +43,32 @@ class Liger(Tiger):
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         super().__init__(stored, catalog, needs)
         self._warm = stored.item_table("warm", catalog)
+        self._trained = stored.rows_in(catalog)
         self._project()
+
+    def write(
+        self,
+        histories: Sequence[Rows],
+        allowed: Sequence[Allowed],
+        width: int,
+        ablation: Ablation | None = None,
+    ) -> list[Ranking]:
+        rankings, text = super().write(histories, allowed, width, ablation), self._codes.source
+        if ablation or not (self._is_new.any() and isinstance(text, TextSimilarity)):
+            return rankings
+        alike = text.search(text.read(histories), allowed, [width] * len(histories))
+        return list(map(self._with_newcomers, rankings, alike))
+
+    def _with_newcomers(self, ranking: Ranking, alike: Rows) -> Ranking:
+        """The dense score has learned which texts sell, and a new item's is not among them."""
+        places = {row: place for place, row in enumerate(alike.tolist()) if self._is_new[row]}
+        if not (places and len(ranking.rows)) or self._is_new[ranking.rows].all():
+            return ranking
+        added = np.setdiff1d(list(places), ranking.rows)
+        rows = np.concatenate([ranking.rows, added])
+        scores = np.pad(ranking.scores, (0, len(added)), "minimum")
+        earned = np.array([places.get(row, NO_PLACE) for row in rows.tolist()])
+        return Ranking.by_score(rows, lifted(scores, earned), ranking.tokens)
 
     def follow(self, catalog: Catalog) -> None:
         if self._codes.source.vectors is not self.network.vectors:
@@ -54,6 +81,7 @@ class Liger(Tiger):
         described = np.asarray(self.network.vectors.any(axis=1))
         self._units = self.network.units(np.arange(len(described))).cpu().numpy()
         self._cold = np.flatnonzero(described & ~grown(self._warm, len(described)))
+        self._is_new = ~np.isin(np.arange(len(described)), self._trained)
 
     def _ranked(
         self,
