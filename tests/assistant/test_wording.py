@@ -71,6 +71,13 @@ def test_another_product_of_the_same_category_is_a_new_search_and_a_feature_is_n
     assert "Lantern" in talk("and a lantern")[0].title and "tent" not in talk.wanted.wanted
 
 
+def test_corrected_words_are_searched_for(plain_talk):
+    talk = plain_talk()
+    talk("recommend me something")
+    talk.dialogue = talk.dialogue.corrected(Constraints(wanted="tripod"))
+    assert "Tripod" in talk("")[0].title
+
+
 def test_a_refused_word_keeps_its_titles_out(plain_talk):
     talk = plain_talk()
     items = talk("a tent, not black, without navy")

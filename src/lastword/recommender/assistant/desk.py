@@ -73,7 +73,8 @@ class Desk:
     ) -> Turn:
         reader = self.reader(catalog, settings)
         read = partial(reader.read, before, message, lm_weight=settings.lm_weight)
-        call, degraded = self._with_lm(settings, read) if settings.lm_weight else (read(None), None)
+        asks = settings.lm_weight and message.strip()
+        call, degraded = self._with_lm(settings, read) if asks else (read(None), None)
         return replace(carried_out(reader, before, call, k), degraded=degraded)
 
     def sentences(
@@ -220,10 +221,8 @@ class Desk:
         if place is not None and user_id and not self._is_erased(user_id):
             own = self.predictor.split.of_user(place)
             known = dict(zip(own.rows.tolist(), own.ratings.tolist(), strict=True))
-        scale = self.predictor.scale
-        for row, value in zip(
-            catalog.rows_of(ratings or {}).tolist(), (ratings or {}).values(), strict=True
-        ):
+        scale, ratings = self.predictor.scale, ratings or {}
+        for row, value in zip(catalog.rows_of(ratings).tolist(), ratings.values(), strict=True):
             if not scale.low <= value <= scale.high:
                 raise InputError(f"ratings: give values from {scale.low:g} to {scale.high:g}.")
             known.pop(row, None)

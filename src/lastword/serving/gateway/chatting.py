@@ -48,7 +48,7 @@ class Chatting:
         if dialogue.user_id not in (None, request.user_id) and request.user_id is not None:
             raise InputError("That conversation is another user's. Leave `conversation_id` out.")
         dialogue.user_id = dialogue.user_id or request.user_id
-        dialogue.constraints = request.constraints or dialogue.constraints
+        dialogue = dialogue.corrected(request.constraints) if request.constraints else dialogue
         assignment = await self.answering.assign(dialogue.user_id, request.variant, conversation_id)
         settings = assignment.served.model.assistant
         turn = await self.line.ask("chat", settings, dialogue, request.message, request.k)

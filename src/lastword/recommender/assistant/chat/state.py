@@ -61,6 +61,13 @@ class Dialogue(BaseModel):
     asked: bool = False
     """Whether the last reply was a question."""
 
+    def corrected(self, constraints: Constraints) -> "Dialogue":
+        """New words to search for, or no liked item left, start a search."""
+        searches = constraints.wanted not in ("", self.constraints.wanted)
+        searches |= self.source == "similar" and not constraints.liked
+        source = "search" if searches else self.source
+        return self.model_copy(update={"constraints": constraints, "source": source})
+
 
 def joined(old: list[str], new: list[str]) -> list[str]:
     """Each value once, at its last place."""
