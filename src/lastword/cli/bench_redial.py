@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lastword.cli.progress import users_bar
-from lastword.cli.task_runs import talking_here
+from lastword.cli.talkers import talking_here
 from lastword.ingest.documents import read_documents
 from lastword.ingest.files.source import ReadOptions, Source
 from lastword.ingest.metadata import read_items

@@ -12,18 +12,18 @@ from lastword.api.client import Client
 from lastword.cli.progress import users_bar
 from lastword.cli.replay_runs import variant_and_version
 from lastword.cli.study_runs import reported, run_study
+from lastword.cli.talkers import talking_here, talking_to
 from lastword.ingest.documents import read_documents
 from lastword.offline_eval.replay import Replayer
 from lastword.offline_eval.report.studies import like_section
 from lastword.offline_eval.report.tasks import task_section
 from lastword.offline_eval.studies.likes import replay_likes
 from lastword.offline_eval.tasks import ratings, texts
-from lastword.offline_eval.tasks.dialogues import SHOWN, Heard, Start, Talk, score_dialogues
+from lastword.offline_eval.tasks.dialogues import SHOWN, Start, score_dialogues
 from lastword.offline_eval.tasks.result import DEFAULT_SETTINGS, Figure, TaskResult
 from lastword.offline_eval.tasks.understanding import LabelledMessage, score_understanding
 from lastword.recommender.artifacts.models import Model, ModelStore
 from lastword.recommender.assistant.chat.clerk import Clerk
-from lastword.recommender.assistant.chat.state import Constraints, Dialogue
 from lastword.recommender.assistant.desk import Desk
 from lastword.recommender.assistant.ratings.predictor import Choice, choice_file
 from lastword.recommender.assistant.settings import AssistantSettings
@@ -42,43 +42,6 @@ NEED_NO_VARIANT = ("rating", "like", "item-rating", "summary")
 
 Scores = tuple[dict[str, dict[str, Figure]], int, dict[str, Any]]
 """The figures by method, how many were scored, and the details that the report states."""
-
-
-def talking_here(clerk: Clerk, k: int) -> Start:
-    def start(history: list[str]) -> Talk:
-        dialogue = Dialogue()
-
-        def talk(message: str) -> Heard:
-            nonlocal dialogue
-            said = clerk.answer(dialogue, message, history, k)
-            dialogue = said.dialogue
-            return Heard(said.reply, said.item_ids, dialogue.constraints)
-
-        return talk
-
-    return start
-
-
-def _talking_to(client: Client, model: Model) -> Start:
-    def start(history: list[str]) -> Talk:
-        conversation = None
-
-        def talk(message: str) -> Heard:
-            nonlocal conversation
-            reply = client.chat(
-                message,
-                conversation_id=conversation,
-                history=history[-10_000:],
-                k=SHOWN,
-                variant=model.variant,
-                dry_run=True,
-            )
-            conversation, items = reply.conversation_id, [item.item_id for item in reply.items]
-            return Heard(reply.reply, items, Constraints.model_validate(reply.constraints))
-
-        return talk
-
-    return start
 
 
 @dataclass
@@ -213,7 +176,7 @@ class TaskJob:
         with ExitStack() as stack:
             start = self._start(model)
             if self.url:
-                start = _talking_to(stack.enter_context(Client(self.url)), model)
+                start = talking_to(stack.enter_context(Client(self.url)), model)
             advance = stack.enter_context(users_bar(model.variant, sample))
             figures, count = score_dialogues(replayer, search, start, sample, judge, advance)
         return figures, count, {"where": "through a server" if self.url else "in process"}

@@ -26,11 +26,10 @@ from lastword.serving.gateway.impressions import ImpressionWriter
 from lastword.serving.gateway.messages import Recommendation, RecommendRequest
 from lastword.serving.gateway.metrics import Metrics
 from lastword.serving.gateway.models import Models, Results, ServedModel
-from lastword.serving.state.connection import Unavailable, now_ms
+from lastword.serving.state.connection import now_ms
 
 _RESERVE_SECONDS = 0.01  # of a deadline, for grounding and sending the answer
 _MOST_SHADOWS = 16
-_MOST_EXPLAINED = 20
 _PATIENCE = 60.0
 
 
@@ -85,7 +84,7 @@ class Answering:
             self._start_shadow(question, shadow, strained)
         label = plan.arms[0].label if plan.kind == "arm" else None
         result = recommendation(answers, display.shown, label)
-        return await self._explained(result, models, answers) if request.explain else result
+        return await self._explaining.added(result, models, answers) if request.explain else result
 
     async def assign(self, user_id: str | None, variant: str | None, visit: str = "") -> Assignment:
         """Without a user, `visit` keeps its requests in one arm."""
@@ -101,30 +100,6 @@ class Answering:
         request, live = request.model_copy(update={"dry_run": True}), self._models.live
         question = await self._question(request, uuid.uuid4().hex, live, request.k, _PATIENCE)
         return await self.answer(question, served, time.monotonic(), _PATIENCE)
-
-    async def _explained(
-        self, result: Recommendation, models: Sequence[ServedModel], answers: Sequence[Answer]
-    ) -> Recommendation:
-        """A fallback's order has other reasons than the model's, so it gets none."""
-        started, items = time.monotonic(), {item.item_id: item for item in result.items}
-        for item in result.items:
-            item.explanation = None
-        for served, answer in zip(models, answers, strict=True):
-            catalog, query = answer.question.view.catalog, answer.question.query
-            own = [items.pop(item_id) for item_id in answer.item_ids if item_id in items]
-            if own and not answer.slate.degraded:
-                rows = catalog.rows_of(item.item_id for item in own[:_MOST_EXPLAINED])
-                try:
-                    found, degraded = await self._explaining.explain(
-                        served, catalog, query, rows, rows
-                    )
-                except Unavailable:
-                    found, degraded = [], "explain_unavailable"
-                for item, explanation in zip(own, found, strict=False):
-                    item.explanation = explanation
-                result.degraded = result.degraded or degraded
-        result.timings_ms["explain"] = round(1000 * (time.monotonic() - started), 3)
-        return result
 
     async def _forced(self, request: RecommendRequest, variant: str) -> Recommendation:
         """A model's first use waits for it to load, unless the request has its own deadline."""
@@ -147,7 +122,9 @@ class Answering:
             answer = await self.answer(question, served, started, budget)
         self.record(answer, "forced", None, Display(answer.item_ids))
         result = recommendation([answer], answer.item_ids, None)
-        return await self._explained(result, [served], [answer]) if request.explain else result
+        return (
+            await self._explaining.added(result, [served], [answer]) if request.explain else result
+        )
 
     async def _question(
         self, request: RecommendRequest, request_id: str, live: ConfigVersion, k: int, budget: float

@@ -2,23 +2,48 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lastword.recommender.arrays import Rows
 from lastword.recommender.assistant.explanations import Removals
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.pipeline.values import Query
+from lastword.serving.gateway.answer import Answer
 from lastword.serving.gateway.assistant_line import AssistantLine
-from lastword.serving.gateway.messages import Because, Explanation
+from lastword.serving.gateway.messages import Because, Explanation, Recommendation
 from lastword.serving.gateway.models import ServedModel
 from lastword.serving.state.connection import Unavailable
 
 _SECONDS = 120
+_MOST_EXPLAINED = 20
 
 
 @dataclass(frozen=True)
 class Explaining:
     line: AssistantLine
+
+    async def added(
+        self, result: Recommendation, models: Sequence[ServedModel], answers: Sequence[Answer]
+    ) -> Recommendation:
+        """A fallback's order has other reasons than the model's, so it gets none."""
+        started, items = time.monotonic(), {item.item_id: item for item in result.items}
+        for item in result.items:
+            item.explanation = None
+        for served, answer in zip(models, answers, strict=True):
+            catalog, query = answer.question.view.catalog, answer.question.query
+            own = [items.pop(item_id) for item_id in answer.item_ids if item_id in items]
+            if own and not answer.slate.degraded:
+                rows = catalog.rows_of(item.item_id for item in own[:_MOST_EXPLAINED])
+                try:
+                    found, degraded = await self.explain(served, catalog, query, rows, rows)
+                except Unavailable:
+                    found, degraded = [], "explain_unavailable"
+                for item, explanation in zip(own, found, strict=False):
+                    item.explanation = explanation
+                result.degraded = result.degraded or degraded
+        result.timings_ms["explain"] = round(1000 * (time.monotonic() - started), 3)
+        return result
 
     async def explain(
         self, served: ServedModel, catalog: Catalog, query: Query, items: Rows, context: Rows
