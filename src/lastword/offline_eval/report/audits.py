@@ -10,6 +10,7 @@ from lastword.offline_eval.report.tables import Cell, Table, share
 from lastword.offline_eval.studies.exposure import HEAD_SHARE, ExposureAudit, Run
 from lastword.offline_eval.studies.fairness import FairnessAudit, Finding
 
+_NOTABLE = 0.05
 _MEASURES = {
     "coverage": "Coverage",
     "gini": "Gini",
@@ -158,10 +159,12 @@ def exposure_section(audits: Sequence[ExposureAudit]) -> Section:
 
 def _exposure_conclusion(audit: ExposureAudit) -> str:
     first, last = audit.as_served.rounds[0], audit.as_served.rounds[-1]
-    way = "narrows" if last.gini > first.gini else "widens" if last.gini < first.gini else "keeps"
+    change = last.coverage / max(first.coverage, 1e-9) - 1
+    way = "hardly moves" if abs(change) < _NOTABLE else "widens" if change > 0 else "narrows"
     text = (
         f"{audit.variant} shows {first.coverage:.0%} of the catalog at first, and "
-        f"{last.coverage:.0%} at last: feedback {way} its exposure."
+        f"{last.coverage:.0%} at last: feedback {way} its coverage. The long tail's share goes "
+        f"from {first.long_tail:.0%} to {last.long_tail:.0%}."
     )
     if len(audit.runs) == 1:
         return f"{text} It has no item vectors, so it has no diversity setting."
