@@ -18,7 +18,9 @@ datasets:
       the published BIGRec, TIGER, LETTER-TIGER and MTGRec also read item text. The published figures
       keep seen items: compare them with the --seen keep table only. No input marks an item as seen,
       but the heads of fusion and semantic-lm can learn from their evidence to rank such items low,
-      which the published methods may not do.
+      which the published methods may not do. genrec and bigrec need titles, and are not measured.
+      p5 and pod learn little beyond popularity from random ids on a CPU's schedule. Times of the
+      variants that write ids, and of bert4rec, were taken while other work shared the cores.
     benchmark: Industrial_and_Scientific
     published:
       - method: GRU4Rec in RecBole
@@ -50,7 +52,9 @@ datasets:
       nearly sasrec; "the LM alone" is bigrec with no prior. Variants with fewer users are best read
       in the paired comparisons. Leave-one-out latency was taken on an idle machine. The other
       protocols' latency, training times, and the prompted variants' throughput and replay times were
-      taken while other work shared the cores.
+      taken while other work shared the cores, as were all times of the variants that write ids and
+      of the chat in process. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
+      messages are model-written and model-labelled.
   beauty:
     title: Amazon'14 Beauty
     import_command: lastword data import beauty --interactions amazon14-beauty/interactions.csv.gz --items amazon14-beauty/items.jsonl.gz
@@ -59,3 +63,30 @@ datasets:
       That is slightly less than the set in the TIGER and P5 papers, so their figures are not set
       beside these. Times are whole days: 43% of users' last two events tie, and ties stand in id
       order, which is kept as in those papers. Training times were taken while the other core was busy.
+  instruments:
+    title: Amazon'14 Musical Instruments
+    import_command: lastword data import instruments --interactions reviews_Musical_Instruments_5.json.gz
+    note: >-
+      With reviews and no titles (McAuley Lab; He and McAuley 2016): 1,429 users, 900 items and
+      10,261 events. It is here for the text tasks, which p5, pod and rdrec all train on. It is too
+      small to rank methods, and is not the benchmark's Amazon'23 category of that name. Times were
+      taken while other work shared the cores.
+  goodbooks:
+    title: goodbooks-10k, a subset
+    import_command: lastword data import goodbooks --interactions ratings.csv.gz --items books.csv.gz
+    note: >-
+      298,176 ratings by 2,672 users (Zygmunt Zając; CC BY-SA 4.0), with no times, so the file's
+      order counts. Authors stand for brands. The public's average takes in these users' ratings,
+      and a language model may have met it in pretraining.
+  redial:
+    title: ReDial
+    note: >-
+      The 1,342 dialogues of its test split (Li et al. 2018; CC BY 4.0), in two halves. The films
+      have names and nothing else, so a wish for a genre finds little.
+  movielens:
+    title: MovieLens-100K
+    import_command: lastword data import movielens --interactions ml-100k.inter --items ml-100k.item --users ml-100k.user
+    note: >-
+      943 users with their age and gender (GroupLens; Harper and Konstan 2015), in RecBole's files.
+      llmrank runs SmolLM2-135M-Instruct, which mostly copies its list, so this says nothing of a
+      larger model.

@@ -74,7 +74,7 @@ def test_a_ranker_that_any_wording_merely_jolts_is_not_blamed(shop, monkeypatch)
 
     audit = audited(shop, monkeypatch, jolted)
     assert audit.changed > 0.9 and not any(f.significant for f in audit.findings)
-    assert "shows no gap" in fairness_conclusion(audit)
+    assert "shows no significant gap" in fairness_conclusion(audit)
 
 
 def test_gaps_agree_with_welch_and_a_small_group_without_hits_proves_nothing():

@@ -43,7 +43,7 @@ def fairness_conclusion(audit: FairnessAudit) -> str:
     else:
         reach = np.median([np.ptp(f.interval) / 2 for f in audit.findings if f.measure == "IF"])
         text = (
-            f"{audit.variant} shows no gap between groups in {tests}, after Holm's correction. A "
+            f"{audit.variant} shows no significant gap in {tests}, after Holm's correction. A "
             f"gap of about {reach:.3f} in NDCG@10 could have gone unseen."
         )
     if audit.changed is None:
