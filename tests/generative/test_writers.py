@@ -120,7 +120,7 @@ def test_the_papers_way_of_training_works_too(shop):
 
 def test_other_beams_cost_no_training(shop):
     before, recipe = ModelStore(shop, "shop").get("tiger"), small_recipe("tiger")
-    recipe.decider.model_extra.update(beams=50)
+    recipe.decider.model_extra.update(beams=7)
     [after] = train(shop, open_dataset(shop, "shop"), [recipe])
     assert after.model_version != before.model_version
     assert after.diagnostics == before.diagnostics

@@ -42,7 +42,7 @@ def test_a_recipe_extends_another(tmp_path, encoding):
         ("{extends: sasrec, candidate: 5}", "candidate: Extra inputs"),
         ("{extends: sasrec, name: ../up}", "name: String should match"),
         ("{extends: sasrec, settings: {text: {width: 8}}}", "no such part"),
-        ("{extends: sasrec, settings: {sasrec: {widht: 8}}}", "widht.*Its settings are: width"),
+        ("{extends: sasrec, settings: {sasrec: {widht: 8}}}", "widht.*Its settings are: .*width"),
         ("{extends: sasrec, settings: {sasrec: {width: 9}}}", "multiple of heads"),
         ("retrievers: [sasrec, covisit]", "need a merger"),
         ("retrievers: [fusion]", "can't use 'fusion' there"),

@@ -75,7 +75,8 @@ def test_each_route_needs_its_key(server):
         "GET /readyz",
     }
     writes = {route for route, tag in tags.items() if tag == "api" and not route.startswith("GET")}
-    assert writes == {"POST /v1/recommend", "POST /v1/events"}
+    posts = ("recommend", "events", "chat", "explain", "predict", "summarize")
+    assert writes == {f"POST /v1/{name}" for name in posts}
 
 
 def test_a_key_stands_in_for_the_origin_check(server):
