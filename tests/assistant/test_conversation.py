@@ -63,6 +63,11 @@ def test_it_says_when_nothing_fits(talk, message, words):
     assert talk(message) == [] and words in talk.reply
 
 
+def test_an_unknown_product_or_a_thank_you_gets_no_old_list(talk):
+    assert talk("a tent", "thanks!") == [] and "Glad" in talk.reply
+    assert talk("I need some tax advice") == [] and "nothing like that" in talk.reply
+
+
 def test_a_history_shapes_the_order(talk, dataset):
     items, orders = dataset.catalog.frame, set()
     for brand in ("Morvelle", "Kaldera"):

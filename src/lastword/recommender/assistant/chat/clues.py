@@ -52,6 +52,8 @@ _SIGNALS = {
     "need": r"\b(?:need|want|looking for|after|show me|do you (?:have|sell|carry)|how about)\b",
     "feature": r"\b(?:it|they) (?:should|must|ha\w+ to|needs? to)\b|\bones?\b|"
     r"\b(?:ideally|preferably) with\b",
+    "goodbye": r"^(?:\W*(?:ok(?:ay)?|great|perfect|no)\b)?"
+    r"\W*(?:thanks?(?: you| a lot)?|thx|(?:good)?bye)\W*$",
     "similar": r"\b(?:like[d]?|loved?|similar|resembl\w+|same as|alternatives?)\b",
     "question": r"^(?:(?:and|so|ok|okay|but|hm+),? )?(?:is|are|does|did|can|will|has|which|who|"
     r"(?:what|how)(?! about| else))\b|\b(?:tell me|details|more about|info|how much)\b",

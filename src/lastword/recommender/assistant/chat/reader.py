@@ -22,7 +22,7 @@ _SURE, _LIKELY, _SLIGHT = 6.0, 3.0, 1.0
 """By how much the wording favours an option, in the units of a log-probability."""
 _RUNNER_UP = 0.5
 """A category that is this likely, against the best, is searched too."""
-_NO_MATCH = 0.35
+_NO_MATCH, _NO_LIKE_MEANING = 0.35, 0.43
 _OWN_BRAND = 1.15
 """A wanted brand's items say most of what is meant, as in `roku stick`."""
 _PRESENT = 0.65
@@ -85,7 +85,7 @@ class Reader:
         if subject:
             subject = " ".join([*(clues.text[slice(*maker.span)] for maker in makers), subject])
             relevance = self.search.relevance(subject) * self.search.catalog.visible
-            unknown, categories = bool(relevance.max() < _NO_MATCH), []
+            unknown, categories = self._is_unknown(subject, relevance), []
             if not unknown and (shortlist := self._shortlist(subject, relevance, makers)):
                 (scores,) = weighed(subject, [_Choice("category", shortlist)])
                 least = max(scores.values()) + np.log(_RUNNER_UP)
@@ -94,6 +94,12 @@ class Reader:
         if categories and tool == "filter" and not wish:  # a brand may be filed elsewhere
             categories = list(dict.fromkeys([*dialogue.constraints.category, *categories]))
         return Call(tool, clues, wish, categories, mentions, amounts, item_id, unknown)
+
+    def _is_unknown(self, subject: str, relevance: Floats) -> bool:
+        """A product's bare name has close matches if it is sold. A told need may have none."""
+        bare = len(telling_stems(subject)) <= 2 and not self.categories.names_a_product(subject)
+        far = bare and self.search.closest_meaning(subject) < _NO_LIKE_MEANING
+        return far or bool(relevance.max() < _NO_MATCH)
 
     def _shortlist(
         self, subject: str, relevance: Floats, makers: Sequence[Mention]
@@ -158,7 +164,8 @@ class Reader:
             if wanted.wanted and "feature" in signals:
                 fresh = fresh and bool(signals & {"change", "need"}) and "others" not in signals
             elif wanted.wanted and not product:
-                fresh = self._is_other_product(wish, wanted.wanted)
+                asked_for = "need" in signals or wish.startswith(("a ", "an "))
+                fresh = self._is_other_product(wish, wanted.wanted, asked_for)
             anew = {"change", "need"} <= signals and len(telling_stems(wish)) > 1
             priors["search"] = _SURE if fresh or anew else -_LIKELY
         if not product:
@@ -174,12 +181,16 @@ class Reader:
             priors["lookup"] = _SURE + _LIKELY if asks else -_SURE
         return priors
 
-    def _is_other_product(self, wish: str, so_far: str) -> bool:
+    def _is_other_product(self, wish: str, so_far: str, asked_for: bool) -> bool:
         """For a product that no category is named after: a word of other goods than these."""
         relevance = self.search.relevance(so_far)
         present = relevance >= _PRESENT * relevance.max()
         found = map(self.search.words.rows_with, telling_stems(main_part(wish))[-1:])
-        return any(self.categories.gathers(rows) and not present[rows].any() for rows in found)
+        return any(
+            (self.categories.gathers(rows) or (asked_for and len(rows) < 3))
+            and not present[rows].any()
+            for rows in found
+        )
 
     def _is_same_kind(self, wish: str, categories: Sequence[str]) -> bool:
         likeliest = list(self.categories.shortlist(wish, self.search.relevance(wish)))

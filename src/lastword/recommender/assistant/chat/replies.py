@@ -28,6 +28,8 @@ def reply_to(turn: Turn, catalog: Catalog, rows: Rows, history: Rows, currency: 
     if turn.outcome == "vague":
         examples = _listing(_usual_categories(catalog, history), "or")
         return f"What kind of product are you looking for{examples and f', such as {examples}'}?"
+    if turn.outcome == "goodbye":
+        return "Glad to help. Tell me if you need anything else."
     if turn.outcome == "which":
         return f"The last list has {_counted(len(shown))}. Which of them do you mean?"
     if turn.outcome == "unknown":

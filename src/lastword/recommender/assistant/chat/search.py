@@ -125,6 +125,10 @@ class Search:
         assert self._meanings is not None
         return self._meanings.encode([text])[0]
 
+    def closest_meaning(self, wish: str) -> float:
+        """The best cosine of any item, or 1 if that is not known."""
+        return 1.0 if self.vectors is None else float((self.vectors @ self.meaning(wish)).max())
+
     def likeness(self, row: int) -> Floats:
         return self.relevance(self.catalog.texts[row])
 

@@ -21,6 +21,8 @@ def carried_out(reader: Reader, before: Dialogue, call: Call, k: int) -> Turn:
     catalog, clues = reader.search.catalog, call.clues
     dialogue = Dialogue(user_id=before.user_id) if "restart" in clues.signals else before
     dialogue = dialogue.model_copy(deep=True)
+    if "goodbye" in clues.signals:
+        return Turn(dialogue, call.tool, "goodbye")
     if clues.past_the_list:
         return Turn(dialogue, call.tool, "which")
     if call.tool == "lookup" and call.item_id:

@@ -11,7 +11,7 @@ from lastword.recommender.assistant.chat.state import Dialogue, Tool
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.pipeline.values import Query, Slate
 
-Outcome = Literal["list", "item", "vague", "unknown", "which"]
+Outcome = Literal["list", "item", "vague", "unknown", "which", "goodbye"]
 
 
 @dataclass(frozen=True)
