@@ -53,7 +53,7 @@ datasets:
       in the paired comparisons. Leave-one-out latency was taken on an idle machine. The other
       protocols' latency, training times, and the prompted variants' throughput and replay times were
       taken while other work shared the cores, as were all times of the variants that write ids and
-      of the chat in process. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
+      of the chat. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled.
   beauty:
     title: Amazon'14 Beauty
