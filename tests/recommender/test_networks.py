@@ -6,14 +6,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lastword.recommender.arrays import end_to_end
 from lastword.recommender.data.splits import Sequences
 from lastword.recommender.networks.dropout import Dropout
+from lastword.recommender.networks.frozen import frozen
+from lastword.recommender.networks.frozen_lm import FrozenLm
 from lastword.recommender.networks.packing import Packed
-from lastword.recommender.networks.semantic_lm import (
-    SemanticLmNetwork,
-    SemanticLmSettings,
-    StackedDecoders,
-)
+from lastword.recommender.networks.semantic_lm import SemanticLmNetwork, SemanticLmSettings
 from lastword.recommender.retrievers.sequential import (
     MASKED,
     Bert4RecSettings,
@@ -57,13 +56,39 @@ def test_dropout_drops_its_rate_and_keeps_the_mean(rate):
     assert outputs.mean().item() == pytest.approx(1, abs=0.01)
 
 
-def test_the_stacked_decoders_score_as_the_trained_ones():
-    network = SemanticLmNetwork(SemanticLmSettings(width=16, views=3), codes=20).eval()
-    states, ids = torch.randn(5, 16), torch.randint(20, (5, 7, 3, 3))
-    torch.testing.assert_close(
-        StackedDecoders(network).log_probabilities(states, ids),
-        network.log_probabilities(states, ids),
-    )
+def shaken(network):
+    """So that no norm has the scale of one and the shift of zero that it starts with."""
+    torch.manual_seed(0)
+    for weight in network.eval().requires_grad_(False).parameters():
+        weight += 0.2 * torch.randn_like(weight)
+    return network
+
+
+@pytest.mark.parametrize("kind", [SasRecSettings, Gru4RecSettings, Bert4RecSettings])
+@settings(max_examples=15)
+@given(windows, st.integers(1, 3))
+def test_a_frozen_reader_ends_in_the_trained_ones_states(kind, windows, layers):
+    reader, table = shaken(kind(width=8, layers=layers).reader()), torch.randn(50, 8)
+    table[7] = 0
+    windows = [np.array(window) for window in windows * 2]
+    packed, (rows, lengths) = Packed.of(windows), end_to_end(windows)
+    expected = reader(table[packed.items], torch.from_numpy(packed.positions))[packed.last]
+    torch.testing.assert_close(frozen(reader)(table[rows], lengths), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("levels", [1, 2, 3])
+def test_the_frozen_language_model_scores_as_the_trained_one(levels):
+    network = shaken(SemanticLmNetwork(SemanticLmSettings(width=16, views=3, levels=levels), 20))
+    history, ids = torch.randint(20, (2, 5, 4, 3, levels + 1))
+    ids[:, 1, :, 0] = ids[:, 0, :, 0]
+    blank = torch.rand(5, 4) < 0.3
+    states = network.read(history, torch.arange(4).repeat(5, 1), blank)[3::4]
+
+    lm = FrozenLm(network)
+    read = lm.read(history.flatten(0, 1).numpy(), np.full(5, 4), blank.flatten().numpy())
+    scores = lm.log_probabilities(read, ids.flatten(0, 1).numpy(), np.repeat(np.arange(5), 4))
+    expected = network.log_probabilities(states, ids).flatten(0, 1)
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
 @settings(max_examples=25)

@@ -19,8 +19,21 @@ def best_first(scores: np.ndarray) -> Rows:
     return np.argsort(-scores, kind="stable")
 
 
+def distinct(rows: Rows) -> Rows:
+    """Sorted. On a few hundred rows, `np.unique` takes several times as long."""
+    rows = np.sort(rows)
+    return rows[np.concatenate([[True], rows[1:] != rows[:-1]])] if len(rows) > 1 else rows
+
+
+def end_to_end(lists: Sequence[Rows]) -> tuple[Rows, Rows]:
+    """The lists as one, and their lengths."""
+    return np.concatenate(lists), np.array([len(rows) for rows in lists])
+
+
 def first_occurrences(rows: Rows) -> Rows:
     """The positions at which each distinct row first stands, in order."""
+    if len(set(rows.tolist())) == len(rows):
+        return np.arange(len(rows))
     return np.sort(np.unique(rows, return_index=True)[1])
 
 
@@ -36,6 +49,13 @@ def padded(lists: Sequence[Rows], fill: int = 0, width: int | None = None) -> Ro
     for line, rows in zip(table, lists, strict=True):
         line[: len(rows)] = rows
     return table
+
+
+def taken(table: np.ndarray, places: Rows) -> np.ndarray:
+    """The table's lines at these places, and zeros for a place of -1."""
+    lines = table[places]
+    lines[places < 0] = 0
+    return lines
 
 
 def grown(table: np.ndarray, size: int, fill: float = 0) -> np.ndarray:

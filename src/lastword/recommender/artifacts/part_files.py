@@ -25,6 +25,8 @@ from lastword.recommender.storage import (
 from lastword.recommender.workspace import Workspace
 
 SettingsType = TypeVar("SettingsType", bound=BaseModel)
+_MAPPED_BYTES = 64 * 2**20
+_KINDS = {"F32": "<f4", "F64": "<f8", "F16": "<f2", "I64": "<i8", "I32": "<i4", "BOOL": "?"}
 _RETRAIN = "Restore it from a backup, or train the variant again."
 
 
@@ -94,9 +96,15 @@ class StoredPart:
     def settings(self, kind: type[SettingsType]) -> SettingsType:
         return kind.model_validate(self.manifest.settings)
 
+    @property
+    def index_cache(self) -> Path:
+        return self.folder.parent.parent / "caches" / "indexes"
+
     @cached_property
     def tensors(self) -> dict[str, np.ndarray]:
-        return load_file(self.folder / "tensors.safetensors")
+        """A large file is mapped, so that processes share it and read only what they use."""
+        path = self.folder / "tensors.safetensors"
+        return _mapped(path) if path.stat().st_size > _MAPPED_BYTES else load_file(path)
 
     @cached_property
     def item_ids(self) -> list[str]:
@@ -111,9 +119,31 @@ class StoredPart:
         """Where each stored item stands in `catalog`, or -1."""
         return catalog.rows_of(self.item_ids)
 
+    def places_of(self, catalog: Catalog) -> Rows:
+        """Where each of the catalog's items stands in the per-item tensors, or -1."""
+        rows, places = self.rows_in(catalog), np.full(len(catalog), -1)
+        places[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+        return places
+
     def item_table(self, name: str, catalog: Catalog, fill: float = 0) -> np.ndarray:
         """A per-item tensor in the catalog's order, with `fill` for items it doesn't know."""
         stored, rows = self.tensors[name], self.rows_in(catalog)
         table = np.full((len(catalog), *stored.shape[1:]), fill, stored.dtype)
         table[rows[rows >= 0]] = stored[rows >= 0]
         return table
+
+
+def _mapped(path: Path) -> dict[str, np.ndarray]:
+    """safetensors itself maps only for torch, which a gateway does not load."""
+    content = np.asarray(np.memmap(path, np.uint8, "c"))
+    start = 8 + int(content[:8].view("<u8")[0])
+    entries = json.loads(content[8:start].tobytes())
+    entries.pop("__metadata__", None)
+    if any(entry["dtype"] not in _KINDS for entry in entries.values()):
+        return load_file(path)
+    return {
+        name: content[start:][slice(*entry["data_offsets"])]
+        .view(_KINDS[entry["dtype"]])
+        .reshape(entry["shape"])
+        for name, entry in entries.items()
+    }

@@ -6,16 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from lastword.recommender.arrays import Floats, Rows, padded
+from lastword.recommender.arrays import Floats, Rows, end_to_end
 from lastword.recommender.artifacts.part_files import StoredPart
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.deciders.semantic_ids import NO_CODE, SemanticIds
-from lastword.recommender.networks.packing import Packed
-from lastword.recommender.networks.semantic_lm import (
-    SemanticLmNetwork,
-    SemanticLmSettings,
-    StackedDecoders,
-)
+from lastword.recommender.networks.frozen_lm import FrozenLm
+from lastword.recommender.networks.semantic_lm import SemanticLmNetwork, SemanticLmSettings
 from lastword.recommender.networks.weights import loaded
 from lastword.recommender.parts import Scorer
 from lastword.recommender.retrievers.sequential import Sequential
@@ -24,7 +20,7 @@ from lastword.recommender.threads import best_device
 
 _BLANK = np.array([-1])
 # Candidates decoded at a time: more would fall out of the processor's cache.
-_DECODED_AT_ONCE = 512
+_DECODED_AT_ONCE = 800
 
 
 def described(collaborative: Sequential, text: TextSimilarity | None, rows: Rows) -> Floats:
@@ -40,11 +36,9 @@ class SemanticLm(Scorer):
         self._settings = stored.settings(SemanticLmSettings)
         self._collaborative: Sequential = needs["collaborative"]
         self._text: TextSimilarity | None = needs.get("text")
-        self._device = best_device()
         codebooks = stored.tensors["codebooks"]
         network = SemanticLmNetwork(self._settings, codebooks.shape[2])
-        self._network = loaded(network, stored.group("network"), self._device)
-        self._decoders = StackedDecoders(self._network)
+        self._lm = FrozenLm(loaded(network, stored.group("network"), best_device()))
         ids = stored.item_table("ids", catalog, NO_CODE).astype(np.int64)
         self.semantic_ids = SemanticIds(codebooks, ids)
         self._text_hashes = stored.item_table("text_hashes", catalog, -1) if self._text else None
@@ -67,21 +61,17 @@ class SemanticLm(Scorer):
     ) -> list[tuple[Floats, int]]:
         ids = self.semantic_ids.ids
         windows = [h[-self._settings.history :] if len(h) else _BLANK for h in histories]
-        packed = Packed.of(windows)
-        inputs = map(self._tensor, (ids[packed.items], packed.positions, packed.items < 0))
-        states = self._network.read(*inputs)[self._tensor(packed.last)]
+        rows, lengths = end_to_end(windows)
+        states = self._lm.read(ids[rows], lengths, rows < 0)
 
-        asked = self._tensor(ids[padded(candidates)])
-        step = max(1, _DECODED_AT_ONCE // asked.shape[1])
-        pieces = zip(states.split(step), asked.split(step), strict=True)
-        by_token = torch.cat([self._decoders.log_probabilities(*piece) for piece in pieces])
-        features = torch.stack([by_token.sum(-1), by_token[..., 0], by_token[..., -1]], dim=-1)
+        step, features = max(1, _DECODED_AT_ONCE // max(map(len, candidates))), []
+        for start in range(0, len(windows), step):
+            rows, counts = end_to_end(candidates[start : start + step])
+            owners = np.repeat(np.arange(len(counts)), counts)
+            by_token = self._lm.log_probabilities(states[start : start + step], ids[rows], owners)
+            columns = np.stack([by_token.sum(axis=1), by_token[:, 0], by_token[:, -1]], axis=1)
+            features += np.split(columns, np.cumsum(counts)[:-1])
         return [
-            (scores[: len(rows)], (len(window) + len(rows)) * ids[0].size)
-            for scores, window, rows in zip(
-                features.cpu().numpy(), windows, candidates, strict=True
-            )
+            (scores, (len(window) + len(scores)) * ids[0].size)
+            for scores, window in zip(features, windows, strict=True)
         ]
-
-    def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(self._device)

@@ -18,8 +18,6 @@ class Gru(nn.Module):
     def forward(self, inputs: Tensor, positions: Tensor) -> Tensor:
         """Takes lanes by slots by width, and gives one state for each slot, lane after lane."""
         positions = positions.flatten()
-        if int(positions[-1]) == len(positions) - 1:  # one window, as in a lone request
-            return self.exit(self.gru(self.entry(inputs[0]))[0])
         windows = (positions == 0).cumsum(0) - 1
         # torch wants all first steps, then all second steps, each with the longest window first.
         ranks = windows.bincount().argsort(descending=True, stable=True).argsort()

@@ -1,5 +1,6 @@
 """The small network that weighs evidence. It is fitted on validation targets, so it stays small."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -24,8 +25,10 @@ class HeadSettings(Settings):
 
 def head_inputs(query: Query, evidence: Floats) -> Floats:
     """The evidence, and the history's length, which says how far to trust each source."""
-    length = np.log(np.clip(len(query.history), 1, _LONGEST_HISTORY))
-    return np.column_stack([evidence, np.full(len(evidence), length, np.float32)])
+    inputs = np.empty((len(evidence), evidence.shape[1] + 1), np.float32)
+    inputs[:, :-1] = evidence
+    inputs[:, -1] = math.log(min(max(len(query.history), 1), _LONGEST_HISTORY))
+    return inputs
 
 
 @dataclass(frozen=True)

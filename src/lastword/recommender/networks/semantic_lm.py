@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from lastword.recommender.networks.settings import TransformerSettings
 from lastword.recommender.networks.transformer import CausalTransformer
 
-_COUNTERS = 16  # higher counters share the last token
+COUNTERS = 16  # higher counters share the last token
 
 
 class SemanticLmSettings(TransformerSettings):
@@ -27,7 +27,7 @@ class SemanticLmSettings(TransformerSettings):
 class SemanticLmNetwork(nn.Module):
     def __init__(self, settings: SemanticLmSettings, codes: int) -> None:
         super().__init__()
-        sizes = [codes] * settings.levels + [_COUNTERS]
+        sizes = [codes] * settings.levels + [COUNTERS]
         self.reader = CausalTransformer(settings)
         self.tokens = nn.EmbeddingBag(settings.views * sum(sizes), settings.width, mode="sum")
         nn.init.normal_(self.tokens.weight, std=0.02)
@@ -68,38 +68,5 @@ class _IdDecoder(nn.Module):
         return torch.stack(scores, dim=-1)
 
 
-class StackedDecoders:
-    """`log_probabilities` of a trained network, for all views at once: a quarter of the calls."""
-
-    def __init__(self, network: SemanticLmNetwork) -> None:
-        weights = [decoder.state_dict() for decoder in network.decoders]
-        stacked = {name: torch.stack([view[name] for view in weights]) for name in weights[0]}
-
-        def linear(name: str) -> tuple[Tensor, Tensor]:
-            return stacked[f"{name}.bias"][:, None], stacked[f"{name}.weight"].mT.contiguous()
-
-        levels = sum(name.startswith("given.") for name in stacked)
-        self._project = linear("project")
-        self._logits = [linear(f"logits.{level}") for level in range(levels + 1)]
-        self._given = [stacked[f"given.{level}.weight"] for level in range(levels)]
-        self._views = torch.arange(len(weights), device=self._given[0].device)[:, None, None]
-
-    def log_probabilities(self, states: Tensor, ids: Tensor) -> Tensor:
-        tokens = _capped(ids).permute(3, 2, 0, 1)  # tokens by views by states by candidates
-        states = states.expand(len(self._views), -1, -1)
-        scores = [_affine(self._logits[0], states).log_softmax(-1).gather(2, tokens[0])]
-        context = _affine(self._project, states).unsqueeze(2)
-        for level, given in enumerate(self._given, start=1):
-            context = context + given[self._views, tokens[level - 1]]
-            logits = _affine(self._logits[level], nn.functional.gelu(context).flatten(1, 2))
-            chances = logits.log_softmax(-1).gather(2, tokens[level].flatten(1).unsqueeze(-1))
-            scores.append(chances.view_as(tokens[level]))
-        return torch.stack(scores, dim=-1).mean(0)
-
-
-def _affine(layer: tuple[Tensor, Tensor], inputs: Tensor) -> Tensor:
-    return torch.baddbmm(layer[0], inputs, layer[1])
-
-
 def _capped(ids: Tensor) -> Tensor:
-    return torch.cat([ids[..., :-1], ids[..., -1:].clamp(max=_COUNTERS - 1)], dim=-1)
+    return torch.cat([ids[..., :-1], ids[..., -1:].clamp(max=COUNTERS - 1)], dim=-1)

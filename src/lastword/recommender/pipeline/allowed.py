@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lastword.recommender.arrays import Mask, Rows
+from lastword.recommender.arrays import Mask, Rows, distinct
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.pipeline.values import Query
 
@@ -25,7 +25,7 @@ class Allowed:
             listed[query.candidates[query.candidates < len(mask)]] = True
             mask = mask & listed
         seen = [query.history] if query.seen == "drop" else []
-        return cls(mask, np.unique(np.concatenate([query.exclude, *seen])))
+        return cls(mask, distinct(np.concatenate([query.exclude, *seen])))
 
     def permits(self, rows: Rows) -> Mask:
         """Takes any integers: a row outside the catalog is not permitted."""

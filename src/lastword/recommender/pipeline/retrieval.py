@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lastword.recommender.arrays import NO_ROWS, Floats, Rows, best_first
+from lastword.recommender.arrays import NO_ROWS, Floats, Rows, best_first, distinct
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.parts import Merger, Retriever
 from lastword.recommender.pipeline.allowed import Allowed
@@ -49,7 +49,7 @@ class Retrieval:
             for retriever, state in zip(self.retrievers, states, strict=True)
         ]
         for slot, place in enumerate(asked):
-            rows = np.unique(np.concatenate([proposed[slot] for proposed in proposals]))
+            rows = distinct(np.concatenate([proposed[slot] for proposed in proposals]))
             columns = [
                 retriever.evidence(state[slot], rows)
                 for retriever, state in zip(self.retrievers, states, strict=True)

@@ -42,7 +42,8 @@ class Covisit(Retriever):
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self._settings = stored.settings(CovisitSettings)
         self._spans = stored.item_table("spans", catalog)  # each item's first link and link count
-        self._neighbours = stored.rows_in(catalog)[stored.tensors["neighbours"]]
+        self._rows = stored.rows_in(catalog)
+        self._neighbours = stored.tensors["neighbours"]
         self._weights = stored.tensors["weights"]  # each link's forward and backward weight
 
     def follow(self, catalog: Catalog) -> None:
@@ -73,7 +74,7 @@ class Covisit(Retriever):
         links = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
         recency = self._settings.recency_decay ** np.arange(len(history))[::-1]
         weights = self._weights[links] * np.repeat(recency, counts)[:, None]
-        rows, slots = np.unique(self._neighbours[links], return_inverse=True)
+        rows, slots = np.unique(self._rows[self._neighbours[links]], return_inverse=True)
         forward, backward = (np.bincount(slots, column, len(rows)) for column in weights.T)
         sums = np.stack([forward + backward, forward, backward], axis=1)
         return Neighbourhood(rows, np.log1p(_SCALE * sums).astype(np.float32))

@@ -1,25 +1,25 @@
 """SASRec, GRU4Rec and BERT4Rec: a network reads the history, and FAISS finds the nearest items."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from pydantic import Field
 
-from lastword.recommender.arrays import Floats, Rows, grown, unit_length
+from lastword.recommender.arrays import Floats, Rows, end_to_end, grown, taken, unit_length
 from lastword.recommender.artifacts.part_files import StoredPart
 from lastword.recommender.data.catalog import Catalog
+from lastword.recommender.networks.frozen import frozen
 from lastword.recommender.networks.gru import Gru
 from lastword.recommender.networks.next_item import NextItemNetwork
-from lastword.recommender.networks.packing import Packed
 from lastword.recommender.networks.settings import NetworkSettings, TransformerSettings
 from lastword.recommender.networks.transformer import CausalTransformer, ClozeTransformer
 from lastword.recommender.networks.weights import loaded
 from lastword.recommender.parts import Retriever
 from lastword.recommender.pipeline.allowed import Allowed
+from lastword.recommender.retrievers.large_index import open_index
 from lastword.recommender.retrievers.text import TextSimilarity
-from lastword.recommender.retrievers.vector_index import VectorIndex
 from lastword.recommender.threads import best_device
 
 MASKED = -1
@@ -75,43 +75,36 @@ class Sequential(Retriever):
         text_width = self._text.vectors.shape[1] if self._text else None
         network = NextItemNetwork(self._settings.reader(), self._settings.width, text_width)
         self._network = loaded(network, stored.group("network"), self._device)
-        self._id_vectors = stored.item_table("id_vectors", catalog)
-        self._text_hashes = self._text.hashes if self._text else None
-        self._inputs = self._item_inputs(np.arange(len(catalog)))
-        self._index = VectorIndex(unit_length(self._inputs))
+        self._last_states = frozen(self._network.reader)
+        self._id_vectors = stored.tensors["id_vectors"]
+        self._places = stored.places_of(catalog)
+        self._stamps = self._stamps_in(catalog)
+        self._index = open_index(
+            stored, catalog, self._stamps, self._units, lambda rows: self._states(rows[:, None])
+        )
 
     @property
     def vectors(self) -> Floats:
         return self._index.vectors
 
     def follow(self, catalog: Catalog) -> None:
-        changed = np.arange(len(self._inputs), len(catalog))
-        if self._text and self._text_hashes is not None:
-            changed = self._text.changed_since(self._text_hashes)
+        stamps = self._stamps_in(catalog)
+        changed = np.flatnonzero(grown(self._stamps, len(stamps), -1) != stamps)
         if len(changed):
-            self._id_vectors = grown(self._id_vectors, len(catalog))
-            inputs = grown(self._inputs, len(catalog))
-            inputs[changed] = self._item_inputs(changed)
-            self._inputs = inputs
-            self._index = VectorIndex(unit_length(inputs))
-        self._text_hashes = self._text.hashes if self._text else None
+            self._places = grown(self._places, len(stamps), -1)
+            self._index = self._index.changed(changed, self._units(changed))
+        self._stamps = stamps
 
     def can_read(self, history: Rows) -> bool:
         return bool(self._index.known[history].any())
 
-    @torch.inference_mode()
     def read(self, histories: Sequence[Rows]) -> list[Floats]:
         known = self._index.known
         windows = [history[known[history]] for history in histories]
         readable = [place for place, window in enumerate(windows) if len(window)]
         states = np.zeros((len(windows), self._settings.width), np.float32)
         if readable:
-            packed = Packed.of([self._settings.window(windows[place]) for place in readable])
-            vectors = self._inputs[packed.items]
-            vectors[packed.items == MASKED] = 0
-            inputs = torch.from_numpy(vectors).to(self._device)
-            outputs = self._network(inputs, torch.from_numpy(packed.positions).to(self._device))
-            states[readable] = outputs.cpu().numpy()[packed.last]
+            states[readable] = self._states([windows[place] for place in readable])
         return list(states)
 
     def search(
@@ -120,16 +113,34 @@ class Sequential(Retriever):
         return self._index.search(np.stack(states), allowed, depths)
 
     def evidence(self, state: Floats, rows: Rows) -> Floats:
-        return (self.vectors[rows] @ state)[:, None]
+        return (self.vectors.take(rows, axis=0) @ state)[:, None]
 
     def item_vectors(self, rows: Rows) -> Floats:
         return self.vectors[rows]
 
+    def _stamps_in(self, catalog: Catalog) -> Rows:
+        """An item's vector changes only with its text."""
+        return self._text.hashes if self._text else np.zeros(len(catalog), np.int64)
+
     @torch.inference_mode()
-    def _item_inputs(self, rows: Rows) -> Floats:
-        ids = torch.from_numpy(self._id_vectors[rows]).to(self._device)
-        text = torch.from_numpy(self._text.vectors[rows]).to(self._device) if self._text else None
-        return self._network.item_vectors(ids, text).cpu().numpy()
+    def _states(self, histories: Iterable[Rows]) -> Floats:
+        rows, lengths = end_to_end([self._settings.window(history) for history in histories])
+        inputs = self._item_inputs(rows)
+        if (masked := rows == MASKED).any():
+            inputs[self._tensor(masked)] = 0
+        return unit_length(self._last_states(inputs, lengths).cpu().numpy())
+
+    @torch.inference_mode()
+    def _units(self, rows: Rows) -> Floats:
+        return unit_length(self._item_inputs(rows).cpu().numpy())
+
+    def _item_inputs(self, rows: Rows) -> torch.Tensor:
+        ids = self._tensor(taken(self._id_vectors, self._places[rows]))
+        text = self._tensor(self._text.vectors[rows]) if self._text else None
+        return self._network.item_vectors(ids, text)
+
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(self._device)
 
 
 class SasRec(Sequential):

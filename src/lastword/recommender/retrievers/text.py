@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from lastword.recommender.arrays import Floats, Rows, grown, unit_length
+from lastword.recommender.arrays import Floats, Rows, grown, taken, unit_length
 from lastword.recommender.artifacts.part_files import StoredPart
 from lastword.recommender.data.catalog import Catalog, stable_hash
 from lastword.recommender.parts import Retriever, Settings
 from lastword.recommender.pipeline.allowed import Allowed
 from lastword.recommender.retrievers.encoder import TextEncoder
-from lastword.recommender.retrievers.vector_index import VectorIndex
+from lastword.recommender.retrievers.large_index import open_index
 
 
 class TextSettings(Settings):
@@ -39,9 +39,14 @@ class TextSimilarity(Retriever):
         self._settings = stored.settings(TextSettings)
         self._encoder: TextEncoder = needs["encoder"]
         self._whitening = stored.tensors["centre"], stored.tensors["projection"]
-        self._index = VectorIndex(stored.item_table("vectors", catalog))
         self.hashes = stored.item_table("hashes", catalog)
         """Of the text behind each vector. Parts built on these vectors watch it for changes."""
+        table, places = stored.tensors["vectors"], stored.places_of(catalog)
+
+        def trained(rows: Rows) -> Floats:
+            return taken(table, places[rows])
+
+        self._index = open_index(stored, catalog, self.hashes, trained, queries_for=trained)
         self._texts: list[str] = []
         self.follow(catalog)
 
@@ -61,9 +66,7 @@ class TextSimilarity(Retriever):
         stale = np.array(touched, np.int64)[hashes[touched] != fresh]
         if len(stale):
             raw = self._encoder.encode([texts[row] for row in stale])
-            vectors = grown(self.vectors, len(catalog))
-            vectors[stale] = whitened(raw, *self._whitening)
-            self._index = VectorIndex(vectors)
+            self._index = self._index.changed(stale, whitened(raw, *self._whitening))
         hashes[touched] = fresh
         self.hashes, self._texts = hashes, texts
 
@@ -85,7 +88,7 @@ class TextSimilarity(Retriever):
         return self._index.search(np.stack([state[0] for state in states]), allowed, depths)
 
     def evidence(self, state: Floats, rows: Rows) -> Floats:
-        return self.vectors[rows] @ state.T
+        return self.vectors.take(rows, axis=0) @ state.T
 
     def item_vectors(self, rows: Rows) -> Floats:
         return self.vectors[rows]
