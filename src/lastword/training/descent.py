@@ -13,11 +13,13 @@ from lastword.recommender.data.splits import Cases
 from lastword.recommender.errors import LastwordError
 from lastword.training.checkpoint import Run
 from lastword.training.job import Clock, Job
+from lastword.training.lazy_adam import LazyAdamW
 from lastword.training.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 15.0
+_WORK_PER_CHECKPOINT = 20  # times as long as a slow save took, as of a million items
 _PATIENCE = 3
 _VALIDATION_USERS = 5000
 _WARM_UP = 0.1
@@ -52,14 +54,14 @@ def descend(
     With `relative`, each tensor's steps are in proportion to its size at the start.
     """
     groups = _parameter_groups(network, settings.weight_decay, relative)
-    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    optimizer = LazyAdamW(groups, betas=(0.9, 0.98), fused=True)
     run = Run(network, optimizer)
     if run.restore(job.checkpoint):
         logger.info("%s: resuming at step %d of %d", job.name, run.position.step, steps)
         job.clock.earlier_seconds = run.position.seconds
         job.clock.earlier_cpu_seconds = run.position.cpu_seconds
         job.clock.cut_short = run.position.cut_short
-    at, saved = run.position, time.monotonic()
+    at, next_save = run.position, time.monotonic() + CHECKPOINT_SECONDS
     resumed_at = at.progress
     end = job.twin.manifest.diagnostics["best_progress"] if job.twin else 1.0
     with progress_bar(job.name) as show:
@@ -72,10 +74,12 @@ def descend(
             if job.validation and at.progress * checks >= at.checks + 1:
                 at.checks = int(at.progress * checks)
                 _check(job, run, validate)
-            if time.monotonic() - saved > CHECKPOINT_SECONDS:
+            if (now := time.monotonic()) > next_save:
                 at.seconds, at.cpu_seconds = job.clock.seconds, job.clock.cpu_seconds
                 run.save(job.checkpoint)
-                saved = time.monotonic()
+                spent = time.monotonic() - now
+                pause = _WORK_PER_CHECKPOINT * spent if spent > 1 else CHECKPOINT_SECONDS
+                next_save = now + spent + pause
             show(at.progress / end)
     if run.best:
         network.load_state_dict(run.best)

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from lastword.recommender.artifacts.loader import ModelLoader
 from lastword.recommender.artifacts.models import TrainingCost
 from lastword.recommender.artifacts.part_files import PartManifest, StoredPart
 from lastword.recommender.data.dataset import Dataset
-from lastword.recommender.data.splits import Protocol, split_of
+from lastword.recommender.data.splits import Cases, Protocol, split_of
 from lastword.recommender.errors import ArtifactError
 from lastword.recommender.pipeline.retrieval import Retrieval
 from lastword.recommender.storage import digest, write_text
@@ -52,6 +53,10 @@ class Workshop:
         self._split = split_of(dataset, protocol)
         self._loader = ModelLoader(workspace, dataset.catalog)
         self._ready: dict[tuple[str, bool], StoredPart] = {}
+
+    @cached_property
+    def _validation(self) -> Cases:
+        return self._split.cases("valid")
 
     def part(self, order: Order) -> StoredPart:
         return self._ready[order.key]
@@ -131,7 +136,7 @@ class Workshop:
             name=name + (" on all events" if order.all_events else ""),
             catalog=self._dataset.catalog,
             events=events,
-            validation=None if order.all_events else self._split.cases("valid"),
+            validation=None if order.all_events else self._validation,
             twin=self.part(Order(plan)) if order.all_events else None,
             needs=needs | {"backends": self._loader.backends},
             retrieval=retrieval,

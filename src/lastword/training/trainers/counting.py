@@ -1,5 +1,7 @@
 """The methods that only count: popularity and co-visits."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse
 
@@ -9,6 +11,8 @@ from lastword.recommender.retrievers.covisit import CovisitSettings
 from lastword.recommender.retrievers.popular import COUNT_FLOOR
 from lastword.training.job import Job
 
+_BLOCK = 1024  # items whose links are sorted at a time, which bounds the memory
+
 
 def fit_popular(job: Job, settings: Settings) -> PartContent:
     return PartContent({"counts": job.item_counts}, job.catalog.ids)
@@ -16,20 +20,30 @@ def fit_popular(job: Job, settings: Settings) -> PartContent:
 
 def fit_covisit(job: Job, settings: CovisitSettings) -> PartContent:
     damping = sparse.diags_array(np.maximum(job.item_counts, COUNT_FLOOR) ** -settings.damping)
-    forward = damping @ _followers(job, settings) @ damping
+    forward = (damping @ _followers(job, settings) @ damping).tocsr()
+    backward = forward.T.tocsr()
     # Complex numbers keep both directions of a link in one entry.
-    links = (forward + 1j * forward.T).tocoo()
+    blocks = [
+        _strongest((forward[start:end] + 1j * backward[start:end]).tocoo(), settings.neighbours)
+        for start, end in pairwise([*range(0, len(job.catalog), _BLOCK), len(job.catalog)])
+    ]
+    counts, neighbours, weights = map(np.concatenate, zip(*blocks, strict=True))
+    spans = np.column_stack([np.cumsum(counts) - counts, counts])
+    tensors = {"spans": spans, "neighbours": neighbours, "weights": weights}
+    return PartContent(tensors, job.catalog.ids)
+
+
+def _strongest(links: sparse.coo_array, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How many links each item keeps, where they lead, and their weights."""
     order = np.lexsort((links.col, -(links.data.real + links.data.imag), links.row))
     owners = links.row[order]
-    strongest = order[np.arange(len(order)) - owners.searchsorted(owners) < settings.neighbours]
-    counts = np.bincount(links.row[strongest], minlength=len(job.catalog))
-    weights = links.data[strongest]
-    tensors = {
-        "spans": np.column_stack([np.cumsum(counts) - counts, counts]),
-        "neighbours": links.col[strongest].astype(np.int32),
-        "weights": np.column_stack([weights.real, weights.imag]).astype(np.float32),
-    }
-    return PartContent(tensors, job.catalog.ids)
+    kept = order[np.arange(len(order)) - owners.searchsorted(owners) < most]
+    weights = links.data[kept]
+    return (
+        np.bincount(links.row[kept], minlength=links.shape[0]),
+        links.col[kept].astype(np.int32),
+        np.column_stack([weights.real, weights.imag]).astype(np.float32),
+    )
 
 
 def _followers(job: Job, settings: CovisitSettings) -> sparse.csr_array:
