@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from lastword.cli import bench_training
 from lastword.cli.common import (
     AsJson,
     Data,
@@ -26,6 +27,7 @@ group = typer.Typer(
     help="Measure accuracy, decoding, a back end or a server.", no_args_is_help=True
 )
 commands.add_typer(group, name="bench")
+group.add_typer(bench_training.commands)
 
 _REPLICAS = 2
 

@@ -1,9 +1,12 @@
 """Trains a sequential retriever by a sampled softmax: at every position, or at masked ones."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lastword.recommender.arrays import Rows
 from lastword.recommender.artifacts.part_files import PartContent
 from lastword.recommender.data.splits import Cases
 from lastword.recommender.networks.next_item import NextItemNetwork
@@ -21,7 +24,7 @@ _ID_DROPOUT = 0.1
 
 def fit_sequential(job: Job, settings: SequentialSettings) -> PartContent:
     windows = Windows(job.events, settings, job.seed)
-    learner = _Learner(job, settings).to(best_device())
+    learner = Learner(job, settings).to(best_device())
 
     def loss_at(step: int) -> Tensor:
         if isinstance(settings, Bert4RecSettings):
@@ -34,7 +37,7 @@ def fit_sequential(job: Job, settings: SequentialSettings) -> PartContent:
     return PartContent(tensors, job.catalog.ids, diagnostics)
 
 
-class _Learner(nn.Module):
+class Learner(nn.Module):
     def __init__(self, job: Job, settings: SequentialSettings) -> None:
         super().__init__()
         self.settings = settings
@@ -66,21 +69,23 @@ class _Learner(nn.Module):
 
     def ndcg(self, cases: Cases) -> float:
         """Over the whole catalog with no cut-off, which is steadier than NDCG@10."""
+        ranks = [
+            scores.ge_(scores.gather(1, self._tensor(cases.targets[users])[:, None])).sum(1)
+            for users, scores in self.scores(cases.histories)
+        ]
+        return float((1 / torch.log2(torch.cat(ranks) + 1)).mean())
+
+    def scores(self, histories: Sequence[Rows]) -> Iterator[tuple[slice, Tensor]]:
+        """Of every item, for a few of the users at a time."""
         device = self.id_vectors.device
         vectors = self._item_vectors(torch.arange(len(self.id_vectors), device=device))
-        packed = Packed.of([self.settings.window(history) for history in cases.histories])
+        packed = Packed.of([self.settings.window(history) for history in histories])
         states = self._states(vectors[self._tensor(packed.items)], packed)
         units = nn.functional.normalize(vectors, dim=-1)
         step = max(1, 2**21 // len(units))
-        ranks = []
-        for last, targets in zip(
-            self._tensor(packed.last).split(step),
-            self._tensor(cases.targets).split(step),
-            strict=True,
-        ):
-            scores = states[last] @ units.T
-            ranks.append(scores.ge_(scores.gather(1, targets[:, None])).sum(1))
-        return float((1 / torch.log2(torch.cat(ranks) + 1)).mean())
+        for start in range(0, len(histories), step):
+            users = slice(start, start + step)
+            yield users, states[self._tensor(packed.last[users])] @ units.T
 
     def _states(self, lanes: Tensor, packed: Packed) -> Tensor:
         if (masked := packed.items == MASKED).any():
