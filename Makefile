@@ -7,13 +7,17 @@ REDIS := $(if $(shell command -v redis-server),,[redis])
 # Without cached bytecode, each of a server's processes would compile Ray and torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint install install-dev install-gpu constraints
+.PHONY: demo test test-release lint install install-dev install-gpu constraints
 
 demo: install
 	$(BIN)/lastword demo $(ARGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
+
+# Also installs from a wheel and from git, and starts a server from a backup.
+test-release: $(VENV)/.installed-dev
+	LASTWORD_TEST_INSTALLS=1 LASTWORD_TEST_RESTORE=1 $(BIN)/python -m pytest tests/deploy $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Writes a tar archive of one dataset's files and live state, while its server goes on serving.
+# Unpacked into an empty folder, it is a workspace. It needs redis-cli, flock and GNU tar.
+set -euo pipefail
+
+fail() {
+    echo "Error: $1" >&2
+    exit 2
+}
+
+[[ $# == 1 && ! -t 1 ]] || fail "Name one dataset, and redirect the archive: $0 NAME > backup.tar"
+name=$1
+home=$(realpath -m "${LASTWORD_HOME:-lastword-home}")
+[[ -f $home/datasets/$name/current ]] || fail "$home has no dataset '$name'. Set LASTWORD_HOME."
+
+if [[ -n ${LASTWORD_REDIS:-} ]]; then
+    # Unlike Lastword, redis-cli takes a missing user name for an empty one.
+    redis=(--no-auth-warning -u "${LASTWORD_REDIS/:\/\/:/://default:}")
+elif [[ -f $home/servers/$name/scratch ]]; then
+    redis=(-s "$(<"$home/servers/$name/scratch")/redis.sock")
+else
+    fail "No server is serving '$name'. Start it, or copy $home as it is."
+fi
+
+staged=$(mktemp -d)
+trap 'rm -rf "$staged"' EXIT
+mkdir -p "$staged/servers/$name" "$staged/logs"
+mkdir -m 700 "$staged/servers/$name/redis"
+
+# Redis goes first: a row that leaves it after this is in the log, and is not added there twice.
+# A Redis that starts with no other file loads a snapshot of this name.
+said=$(redis-cli "${redis[@]}" --rdb "$staged/servers/$name/redis/appendonly.aof" 2>&1) ||
+    fail "Redis gave no snapshot (${said##*$'\n'}). If the server has --redis, set LASTWORD_REDIS."
+
+# The server merges the log's files under this lock.
+if [[ -d $home/logs/$name ]]; then
+    flock "$home/logs/$name/.lock" cp -r "$home/logs/$name" "$staged/logs"
+fi
+
+# Models go before parts, so that every model in the archive has its own.
+stored=()
+for folder in "datasets/$name" "records/$name" "models/$name" parts; do
+    [[ ! -d $home/$folder ]] || stored+=("$folder")
+done
+tar -c --exclude '.tmp-*' -C "$staged" servers logs -C "$home" "${stored[@]}" ||
+    fail "The archive is not whole. If a file changed, run this again after training or importing."

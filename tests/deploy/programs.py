@@ -1,0 +1,25 @@
+"""Where the deployment files are, and how to run the programs that check them."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+DEPLOY = CHECKOUT / "deploy"
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
+
+
+def output_of(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=550, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def switched_on(variable):
+    return pytest.mark.skipif(not os.environ.get(variable), reason=f"{variable} is not set")
