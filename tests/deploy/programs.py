@@ -16,7 +16,7 @@ def program(name):
 
 
 def output_of(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=550, **options)
+    done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

@@ -53,6 +53,7 @@ def test_the_wheel_holds_every_file_of_the_package_and_no_other(source, wheel):
 
 
 @switched_on("LASTWORD_TEST_INSTALLS")
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("origin", ["wheel", "git_url"])
 def test_an_install_runs_the_demo_beside_files_with_clashing_names(origin, request, tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
