@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from lastword.cli import bench_load, bench_scale
+from lastword.cli import bench_load, bench_scale, bench_training
 from lastword.cli.common import (
     AsJson,
     Data,
@@ -24,11 +24,11 @@ from lastword.cli.common import (
 
 commands = typer.Typer()
 group = typer.Typer(
-    help="Measure accuracy, decoding, a back end or a server.", no_args_is_help=True
+    help="Measure accuracy, speed and scale.", no_args_is_help=True
 )
 commands.add_typer(group, name="bench")
-group.add_typer(bench_load.commands)
-group.add_typer(bench_scale.commands)
+for module in (bench_load, bench_scale, bench_training):
+    group.add_typer(module.commands)
 
 _REPLICAS = 2
 
