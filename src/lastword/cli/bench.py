@@ -23,9 +23,7 @@ from lastword.cli.common import (
 )
 
 commands = typer.Typer()
-group = typer.Typer(
-    help="Measure accuracy, speed and scale.", no_args_is_help=True
-)
+group = typer.Typer(help="Measure accuracy, speed and scale.", no_args_is_help=True)
 commands.add_typer(group, name="bench")
 for module in (bench_load, bench_scale, bench_training):
     group.add_typer(module.commands)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from lastword.recommender.llm.spans import ATTENTION
+from lastword.recommender.networks.precision import has_quick_bfloat16
 from lastword.recommender.networks.pretrained import load_causal, load_config, with_first_layers
 from lastword.recommender.threads import best_device
 
@@ -17,7 +18,7 @@ Precision = Literal["auto", "float32"]
 def number_type(precision: Precision) -> torch.dtype:
     """16 bits are much quicker where the processor has them, and slow elsewhere."""
     if best_device().type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        native = has_quick_bfloat16(best_device())
     else:
         native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
     return torch.bfloat16 if native and precision == "auto" else torch.float32

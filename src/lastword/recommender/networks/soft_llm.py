@@ -14,6 +14,7 @@ from transformers import DynamicCache
 
 from lastword.recommender.networks.dropout import Dropout
 from lastword.recommender.networks.packing import own_window
+from lastword.recommender.networks.precision import mixed_precision
 from lastword.recommender.networks.settings import NetworkSettings
 
 # Text cosines around which likeness is read: from "the same shelf" to "the same product".
@@ -110,8 +111,10 @@ class SoftLlmNetwork(nn.Module):
         """Takes lanes by slots by width."""
         visible = own_window(positions)
         items = self.entry(item_vectors)
+        with mixed_precision(items.device, self.training):
+            hidden = self._hidden_states(instruction, items, positions, visible)
         # The skip path spares the frozen layers from having to carry each item through.
-        states = items + self.exit(self._hidden_states(instruction, items, positions, visible))
+        states = items + self.exit(hidden.float())
         direction = nn.functional.normalize(self.direction(states[:, asked]), dim=-1)
 
         outputs = self.point(states).unflatten(-1, (len(_LIKENESS), -1))

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from lastword.recommender.networks.dropout import Dropout
 from lastword.recommender.networks.packing import own_window
+from lastword.recommender.networks.precision import mixed_precision
 from lastword.recommender.networks.settings import TransformerSettings
 
 
@@ -21,8 +22,9 @@ class CausalTransformer(nn.Module):
         """Takes lanes by slots by width, and gives one state for each slot, lane after lane."""
         visible = self._visible(positions)[:, None]
         states = self.entry(inputs + self.positions(positions))
-        for block in self.blocks:
-            states = block(states, visible)
+        with mixed_precision(states.device, self.training):
+            for block in self.blocks:
+                states = block(states, visible)
         return self.norm(states).flatten(0, 1)
 
     def _visible(self, positions: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from lastword.recommender.data.splits import Cases
 from lastword.recommender.networks.next_item import NextItemNetwork
 from lastword.recommender.networks.packing import Packed
 from lastword.recommender.networks.weights import exported
+from lastword.recommender.retrievers.large_index import LARGE_CATALOG
 from lastword.recommender.retrievers.sequential import MASKED, Bert4RecSettings, SequentialSettings
 from lastword.recommender.threads import best_device
 from lastword.training.descent import descend
@@ -20,6 +21,7 @@ from lastword.training.windows import Windows
 
 # How often an item's id vector is withheld, so that text alone can stand for a new item.
 _ID_DROPOUT = 0.1
+_VALIDATED_ITEMS = 25_000
 
 
 def fit_sequential(job: Job, settings: SequentialSettings) -> PartContent:
@@ -48,13 +50,13 @@ class Learner(nn.Module):
         self.network = NextItemNetwork(settings.reader(), settings.width, text_width)
         # An item with no event is never sampled, so it keeps a zero vector and isn't pushed away.
         self.trained = np.flatnonzero(job.item_counts)
+        self._is_large = len(self.trained) >= LARGE_CATALOG
         id_vectors = torch.zeros(len(job.catalog), settings.width)
         id_vectors[self.trained] = 0.02 * torch.randn(len(self.trained), settings.width)
         self.id_vectors = nn.Parameter(id_vectors)
 
     def loss(self, packed: Packed, targets: np.ndarray) -> Tensor:
-        draws = torch.randperm(len(self.trained))[: self.settings.negatives].numpy()
-        groups = [packed.items.ravel().clip(min=0), targets, self.trained[draws]]
+        groups = [packed.items.ravel().clip(min=0), targets, self._negatives()]
         rows, places = np.unique(np.concatenate(groups), return_inverse=True)
         inputs, positives, negatives = self._tensor(places).split([len(g) for g in groups])
         vectors = self._item_vectors(self._tensor(rows))
@@ -68,24 +70,36 @@ class Learner(nn.Module):
         return ((wrong + right.exp()).log() - right).mean()
 
     def ndcg(self, cases: Cases) -> float:
-        """Over the whole catalog with no cut-off, which is steadier than NDCG@10."""
+        """With no cut-off, which is steadier than NDCG@10. A large catalog is thinned out."""
+        stride = len(self.id_vectors) // _VALIDATED_ITEMS if self._is_large else 1
+        rows = np.union1d(np.arange(0, len(self.id_vectors), max(stride, 1)), cases.targets)
+        targets = self._tensor(rows.searchsorted(cases.targets))[:, None]
         ranks = [
-            scores.ge_(scores.gather(1, self._tensor(cases.targets[users])[:, None])).sum(1)
-            for users, scores in self.scores(cases.histories)
+            scores.ge_(scores.gather(1, targets[users])).sum(1)
+            for users, scores in self.scores(cases.histories, rows)
         ]
         return float((1 / torch.log2(torch.cat(ranks) + 1)).mean())
 
-    def scores(self, histories: Sequence[Rows]) -> Iterator[tuple[slice, Tensor]]:
-        """Of every item, for a few of the users at a time."""
-        device = self.id_vectors.device
-        vectors = self._item_vectors(torch.arange(len(self.id_vectors), device=device))
+    def scores(
+        self, histories: Sequence[Rows], rows: Rows | None = None
+    ) -> Iterator[tuple[slice, Tensor]]:
+        """Of these items or else of all, for a few of the users at a time."""
+        rows = np.arange(len(self.id_vectors)) if rows is None else rows
         packed = Packed.of([self.settings.window(history) for history in histories])
-        states = self._states(vectors[self._tensor(packed.items)], packed)
-        units = nn.functional.normalize(vectors, dim=-1)
+        inputs = self._item_vectors(self._tensor(packed.items.ravel().clip(min=0)))
+        states = self._states(inputs.unflatten(0, packed.items.shape), packed)
+        units = nn.functional.normalize(self._item_vectors(self._tensor(rows)), dim=-1)
         step = max(1, 2**21 // len(units))
         for start in range(0, len(histories), step):
             users = slice(start, start + step)
             yield users, states[self._tensor(packed.last[users])] @ units.T
+
+    def _negatives(self) -> Rows:
+        count, wanted = len(self.trained), self.settings.negatives
+        draws = (
+            torch.randint(count, (wanted,)) if self._is_large else torch.randperm(count)[:wanted]
+        )
+        return self.trained[draws.numpy()]
 
     def _states(self, lanes: Tensor, packed: Packed) -> Tensor:
         if (masked := packed.items == MASKED).any():
@@ -93,7 +107,10 @@ class Learner(nn.Module):
         return self.network(lanes, self._tensor(packed.positions))
 
     def _item_vectors(self, rows: Tensor) -> Tensor:
-        ids = self.id_vectors.index_select(0, rows)
+        if self._is_large:
+            ids = nn.functional.embedding(rows, self.id_vectors, sparse=True)
+        else:
+            ids = self.id_vectors.index_select(0, rows)
         if self.text is None:
             return ids
         text = self.text[rows]
