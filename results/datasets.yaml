@@ -19,7 +19,7 @@ datasets:
       keep seen items: compare them with the --seen keep table only. No input marks an item as seen,
       but the heads of fusion and semantic-lm can learn from their evidence to rank such items low,
       which the published methods may not do. genrec and bigrec need titles, and are not measured.
-      p5 and pod learn little beyond popularity from random ids on a CPU's schedule. Times of the
+      p5 and pod fall below popularity: a CPU's schedule is too short to learn random ids. Times of the
       variants that write ids, and of bert4rec, were taken while other work shared the cores.
     benchmark: Industrial_and_Scientific
     published:
@@ -69,8 +69,8 @@ datasets:
     note: >-
       With reviews and no titles (McAuley Lab; He and McAuley 2016): 1,429 users, 900 items and
       10,261 events. It is here for the text tasks, which p5, pod and rdrec all train on. It is too
-      small to rank methods, and is not the benchmark's Amazon'23 category of that name. Times were
-      taken while other work shared the cores.
+      small to rank methods, and is not the benchmark's Amazon'23 category of that name. rdrec had 12
+      minutes, in which its teacher read only some of the reviews. Times were taken while other work shared the cores.
   goodbooks:
     title: goodbooks-10k, a subset
     import_command: lastword data import goodbooks --interactions ratings.csv.gz --items books.csv.gz
