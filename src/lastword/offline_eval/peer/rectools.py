@@ -22,13 +22,14 @@ log = logging.getLogger(__name__)
 
 BEST_SETTINGS: dict[str, Any] = {
     "loss": "sampled_softmax",
-    "n_negatives": 32,
-    "session_max_len": 8,
-    "batch_size": 256,
-    "lr": 0.003,
-    "dropout_rate": 0.3,
-    "n_blocks": 2,
+    "n_negatives": 64,
+    "session_max_len": 5,
+    "batch_size": 1024,
+    "lr": 0.01,
+    "dropout_rate": 0.5,
+    "n_blocks": 1,
     "n_heads": 2,
+    "pos_encoding_kwargs": {"use_scale_factor": True},
     "similarity_module_kwargs": {"distance": "cosine"},
     "lightning_module_kwargs": {"logits_t": 0.1},
 }
