@@ -97,12 +97,13 @@ def bench(lastword, shop, tmp_path):
 
 
 def test_both_learn_and_the_record_says_how_soon(bench):
-    done = bench("--minutes", 0.5, "--json")
+    done = bench("--minutes", 1.5, "--rectools-settings", '{"batch_size": 128}', "--json")
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     ours, theirs, equal = result["lastword"], result["rectools"], result["equal_accuracy"]
     assert (result["format"], result["conditions"]["split"]) == (1, "valid")
     assert theirs["settings"]["n_factors"] == ours["settings"]["width"]
+    assert theirs["settings"]["batch_size"] == 128
     assert "rectools" in theirs["versions"] and result["machine"]["cores"]
     bests = [max(point["ndcg"] for point in curve["points"]) for curve in (ours, theirs)]
     assert equal["ndcg"] == min(bests) > 0.7 * bests[0]
