@@ -27,7 +27,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 STARTS_ITS_OWN_SERVERS = {"confined", "demo", "faults", "lifecycle", "live_llms", "production"}
-STARTS_ITS_OWN_SERVERS |= {"writers"}
+STARTS_ITS_OWN_SERVERS |= {"serve_config", "two_nodes", "writers"}
 
 
 @pytest.hookimpl(tryfirst=True)

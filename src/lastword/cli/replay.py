@@ -17,6 +17,7 @@ from lastword.cli.common import (
     print_json,
     workspace_at,
 )
+from lastword.cli.serve import Artifacts
 
 commands = typer.Typer()
 
@@ -72,6 +73,13 @@ def replay(
     connections: Annotated[
         int | None, _option("N", "Requests in flight with --url. Default: 8.", min=1, max=256)
     ] = None,
+    ray: Annotated[
+        str | None, _option("ADDRESS", "Spread the users over this Ray cluster, with Ray Data.")
+    ] = None,
+    ray_workers: Annotated[
+        int | None, _option("N", "The most processes with --ray. Default: one a CPU.", min=1)
+    ] = None,
+    artifacts: Artifacts = None,
     predictions: Annotated[
         Path | None, _option("FILE", "Write each user's top 10 as JSON lines.", dir_okay=False)
     ] = None,
@@ -109,7 +117,7 @@ def replay(
     as_json: AsJson = False,
     home: Home = None,
 ) -> None:
-    """Score trained variants on held-out events, in this process or through a live server."""
+    """Score trained variants on held-out events, here, on a cluster or through a live server."""
     from lastword.recommender.errors import InputError
 
     if protocol != "leave-one-out" and (url or traffic or task != "rank"):
@@ -118,6 +126,10 @@ def replay(
         )
     if connections is not None and url is None:
         raise InputError("--connections applies to a live server. Add --url, or leave it out.")
+    if ray and (url or traffic or task != "rank"):
+        raise InputError("--ray ranks held-out users. Leave out --url, --traffic and --task.")
+    if (ray_workers or artifacts) and not ray:
+        raise InputError("--ray-workers and --artifacts are for a cluster. Add --ray ADDRESS.")
     if predictions and report and predictions.resolve() == report.resolve():
         raise InputError("--predictions and --report name the same file. Give each its own.")
     if experiment is not None and not traffic:
@@ -152,7 +164,7 @@ def replay(
         replay_logged(workspace_at(home), data, variants or [], experiment, sample, as_json)
         return
 
-    from lastword.cli.replay_runs import ReplayJob
+    from lastword.cli.replay_runs import Cluster, ReplayJob
     from lastword.offline_eval.comparisons import as_json as results_json
     from lastword.offline_eval.report.terminal import print_section
 
@@ -166,7 +178,10 @@ def replay(
         skip_misses,
         protocol,
     )
-    section = job.run(url, connections or 8, predictions=predictions, report=report, save=save)
+    cluster = Cluster(ray, ray_workers, artifacts) if ray else None
+    section = job.run(
+        url, connections or 8, predictions=predictions, report=report, save=save, cluster=cluster
+    )
     if as_json:
         print_json(results_json(job.results))
     else:

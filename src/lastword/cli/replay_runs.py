@@ -2,22 +2,25 @@
 
 import logging
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from lastword.api.client import Client
 from lastword.cli.progress import users_bar
 from lastword.offline_eval.comparisons import Result, labels
 from lastword.offline_eval.metrics import CUTOFF
 from lastword.offline_eval.outputs import output_file, prediction_lines
-from lastword.offline_eval.replay import Advance, Replayer
+from lastword.offline_eval.replay import Advance, Replayer, Spread
 from lastword.offline_eval.report.page import page
 from lastword.offline_eval.report.sections import Chapter, Section, section_of
 from lastword.offline_eval.results import save_result
 from lastword.offline_eval.served import Answer, replay_served
 from lastword.recommender.arrays import Rows
+from lastword.recommender.artifacts.bucket import Bucket, require_cluster_extra
 from lastword.recommender.artifacts.models import Model, ModelStore
 from lastword.recommender.artifacts.records import RecordStore
 from lastword.recommender.data.dataset import open_dataset
@@ -32,6 +35,12 @@ log = logging.getLogger(__name__)
 _STRANGER = re.compile(r"([\w.-]+):([\w.@-]+)(?<!\.yaml)(?<!\.yml)")
 _DEADLINE_MS = 300_000
 _LONGEST_HISTORY = 10_000  # that a server takes
+
+
+class Cluster(NamedTuple):
+    address: str
+    workers: int | None
+    artifacts: str | None
 
 
 class ReplayJob:
@@ -65,13 +74,19 @@ class ReplayJob:
         predictions: Path | None,
         report: Path | None,
         save: Path | None,
+        cluster: Cluster | None = None,
     ) -> Section:
         with ExitStack() as stack:
             # Opened first, so that a bad path costs no replay.
             lines = stack.enter_context(output_file(predictions)) if predictions else None
             html = stack.enter_context(output_file(report)) if report else None
             results, slates = self.results, []
-            for result, rows in self._here() if url is None else self._served(url, connections):
+            if url is None:
+                models = [self._replayable(*wanted) for wanted in self._wanted] + self._strangers
+                outcomes = self._direct(models, self._join(stack, cluster) if cluster else None)
+            else:
+                outcomes = self._served(url, connections)
+            for result, rows in outcomes:
                 if save and not save_result(save, result):
                     log.info("%s keeps its result of %s on more users.", save, result.variant)
                 results.append(result)
@@ -89,11 +104,23 @@ class ReplayJob:
             log.info("Wrote the report to %s.", report)
         return section
 
-    def _here(self) -> Iterator[tuple[Result, Rows]]:
-        models = [self._replayable(*wanted) for wanted in self._wanted] + self._strangers
+    def _join(self, stack: ExitStack, cluster: Cluster) -> Spread:
+        from lastword.serving.host.ray_cluster import ray_cluster
+
+        require_cluster_extra("--ray")
+        if cluster.artifacts:
+            Bucket(cluster.artifacts)  # refuses a bad URL before any work
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lw-")))
+        stack.enter_context(ray_cluster(cluster.address, scratch))
+        from lastword.offline_eval.on_ray_data import RayData  # imports Ray
+
+        return RayData(self._replayer, cluster.workers, cluster.artifacts)
+
+    def _direct(self, models: list[Model], spread: Spread | None) -> Iterator[tuple[Result, Rows]]:
+        run = partial(self._replayer.run_spread, spread=spread) if spread else self._replayer.run
         for model in {(model.variant, model.model_version): model for model in models}.values():
             with self._progress(model.variant) as advance:
-                record, slates = self._replayer.run(model, advance)
+                record, slates = run(model, advance)
             # Only the usual protocol's records let a model take traffic.
             usual = record.conditions.usual_protocol and not record.trained_in
             if usual and not self._records.save(record):

@@ -13,12 +13,26 @@ from lastword.cli.common import Data, Home, LlmUrl, workspace_at
 if TYPE_CHECKING:
     from lastword.recommender.workspace import Workspace
     from lastword.serving.experiments.config import LiveConfig
-    from lastword.serving.server import RunningServer
+    from lastword.serving.server import RunningServer, SettleConfig
 
 log = logging.getLogger(__name__)
 commands = typer.Typer()
 
-Replicas = Annotated[int, typer.Option(min=1, max=256, help="How many processes this stage has.")]
+Replicas = Annotated[
+    str, typer.Option(metavar="N|MIN-MAX", help="This stage's processes. A range scales with load.")
+]
+Gpus = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SHARE", help="Of a GPU, for each replica. Default: free GPUs, shared evenly."
+    ),
+]
+Artifacts = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL", help="s3://BUCKET/PREFIX or file:///FOLDER, for nodes without the workspace."
+    ),
+]
 
 
 @commands.command()
@@ -42,9 +56,20 @@ def serve(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Default: a private Ray cluster.")
     ] = None,
-    gateway_replicas: Replicas = 1,
-    retrieval_replicas: Replicas = 1,
-    lm_replicas: Replicas = 1,
+    artifacts: Artifacts = None,
+    gateway_replicas: Annotated[
+        int, typer.Option(min=1, max=256, help="How many processes answer HTTP.")
+    ] = 1,
+    retrieval_replicas: Replicas = "1",
+    lm_replicas: Replicas = "1",
+    scale_down_seconds: Annotated[
+        float, typer.Option(help="How long a spare replica of a range stays.")
+    ] = 300,
+    stage_cpus: Annotated[
+        float, typer.Option(help="With --ray: CPUs that each retrieval and LM replica reserves.")
+    ] = 0,
+    retrieval_gpus: Gpus = None,
+    lm_gpus: Gpus = None,
     profile: Annotated[
         Literal["cpu", "gpu"], typer.Option(help="gpu starts a vLLM, unless --llm-url names one.")
     ] = "cpu",
@@ -64,6 +89,11 @@ def serve(
         gateway_replicas=gateway_replicas,
         retrieval_replicas=retrieval_replicas,
         lm_replicas=lm_replicas,
+        scale_down_seconds=scale_down_seconds,
+        stage_cpus=stage_cpus,
+        retrieval_gpus=retrieval_gpus,
+        lm_gpus=lm_gpus,
+        artifacts=artifacts or None,
     )
     with starting as server:
         arms = ", ".join(f"{label}={weight:g}" for label, weight in server.config.weights.items())
@@ -81,23 +111,32 @@ def running_server(
     **options: Any,
 ) -> "Iterator[RunningServer]":
     """A server for the length of a `with` block. `options` are those of `ServerOptions`."""
+    from lastword.serving.server import run_server
+    from lastword.serving.settings import ServerOptions
+
+    with ExitStack() as llm_stack:
+        settle = config_settler(variants, llm_stack if with_vllm else None)
+        with run_server(workspace, name, ServerOptions(**options), settle) as server:
+            yield server
+
+
+def config_settler(variants: Sequence[str], vllm_stack: ExitStack | None = None) -> "SettleConfig":
+    """Chooses the first config and readies its models. A vLLM is started on `vllm_stack`."""
     from lastword.cli.serve_llm import check_backends, start_vllm
     from lastword.offline_eval.ensure import ensure_records
     from lastword.recommender.artifacts.models import Model, ModelStore
     from lastword.recommender.data.dataset import Dataset
     from lastword.serving.first_config import settle_config
-    from lastword.serving.server import run_server
-    from lastword.serving.settings import ServerOptions
     from lastword.serving.state.configs import ConfigStore
 
     flagged = _config_of(variants) if variants else None
 
-    def settle(dataset: Dataset, configs: ConfigStore) -> "LiveConfig":
-        store = ModelStore(workspace, name)
+    def settle(workspace: "Workspace", dataset: Dataset, configs: ConfigStore) -> "LiveConfig":
+        store = ModelStore(workspace, dataset.name)
 
         def prepare(models: Sequence[Model]) -> None:
-            if with_vllm:
-                start_vllm(llm_stack, store, models)
+            if vllm_stack is not None:
+                start_vllm(vllm_stack, store, models)
             check_backends(store, dataset.catalog, models)
             ensure_records(workspace, dataset, models)
 
@@ -105,11 +144,7 @@ def running_server(
             configs, store, flagged, lambda: _config_of([store.default_variant()]), prepare
         )
 
-    with (
-        ExitStack() as llm_stack,
-        run_server(workspace, name, ServerOptions(**options), settle) as server,
-    ):
-        yield server
+    return settle
 
 
 def _config_of(arguments: Sequence[str]) -> "LiveConfig":

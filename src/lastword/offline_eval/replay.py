@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from lastword.offline_eval.lm_use import lm_use
 from lastword.offline_eval.machine import this_machine
 from lastword.offline_eval.metrics import CUTOFF
 from lastword.offline_eval.negatives import among_negatives
-from lastword.offline_eval.tally import RETRIEVAL_ORDER, Tally
+from lastword.offline_eval.tally import RETRIEVAL_ORDER, Counts, Tally
 from lastword.recommender import arrays
 from lastword.recommender.arrays import Rows
 from lastword.recommender.artifacts.loader import ModelLoader
@@ -31,6 +31,7 @@ from lastword.recommender.workspace import Workspace
 
 _THREADS = 1  # as in a serving replica, so that the latency is a replica's
 _LARGEST_BATCH = 256
+_BATCH_GROWTH = 4
 _LATENCY_QUERIES = 200
 _LEAST_LATENCY_QUERIES = 50
 _LATENCY_SECONDS = 5.0
@@ -39,11 +40,21 @@ Advance = Callable[[int], None]
 """Is told how many more users are done."""
 
 
+class Batch(NamedTuple):
+    first_user: int
+    queries: list[Query]
+    targets: Rows
+
+
+Spread = Callable[[Model, Sequence[Batch]], Iterable[Counts]]
+"""Tallies each batch in some other process, and gives the counts in the batches' order."""
+
+
 def padded(slates: Sequence[Rows]) -> Rows:
     return arrays.padded(slates, fill=-1, width=CUTOFF)
 
 
-def _use_replay_threads() -> None:
+def use_replay_threads() -> None:
     from lastword.recommender.threads import reuse_freed_memory, use_threads  # loads torch
 
     use_threads(_THREADS)
@@ -79,7 +90,7 @@ class Replayer:
         self.conditions = Conditions(
             dataset_fingerprint=dataset.fingerprint, protocol=protocol, split=split, seen=seen
         )
-        self._skip_misses = skip_misses
+        self.skip_misses = skip_misses
         self._cache = AnswerCache(workspace.answer_cache)
         self._loader = ModelLoader(workspace, dataset.catalog, Backends(cache=self._cache))
 
@@ -87,13 +98,13 @@ class Replayer:
         self, model: Model, advance: Advance = lambda users: None, seconds: float = math.inf
     ) -> tuple[Record, Rows]:
         """The record and the slates of all users, or of as many as `seconds` allow."""
-        _use_replay_threads()  # before the clock starts, as loading torch is no variant's cost
+        use_replay_threads()  # before the clock starts, as loading torch is no variant's cost
         started = time.perf_counter()
         pipeline = self.pipeline(model)
         latency, timed = self._latency(model, pipeline, seconds / 10)
         # Slow loading must not leave a record of a single user.
         end = max(started + seconds, time.perf_counter() + seconds / 2)
-        tally, size = Tally(pipeline, self.catalog, self._cache, self._skip_misses), 1
+        tally, size = Tally(pipeline, self.catalog, self._cache, self.skip_misses), 1
         while (done := len(tally.slates)) < len(self.cases) and size > 0:
             users = range(done, min(done + size, len(self.cases)))
             began, cached = time.perf_counter(), tally.cached_seconds
@@ -104,7 +115,24 @@ class Replayer:
             # answers count too, as the next users may have none.
             cost = now - began + tally.cached_seconds - cached
             affordable = (end - now) / cost * len(users)
-            size = int(min(4 * size, _LARGEST_BATCH, affordable))
+            size = int(min(_BATCH_GROWTH * size, _LARGEST_BATCH, affordable))
+        return self._record(model, tally, latency, timed, time.perf_counter() - started)
+
+    def run_spread(self, model: Model, advance: Advance, spread: Spread) -> tuple[Record, Rows]:
+        """As `run` with no time limit. Only the latency is measured in this process."""
+        use_replay_threads()
+        started = time.perf_counter()
+        pipeline = self.pipeline(model)
+        latency, timed = self._latency(model, pipeline, math.inf)
+        # The same batches as in `run`, as a score's last bits depend on its batch.
+        batches, done, size = list[Batch](), 0, 1
+        while users := range(done, min(done + size, len(self.cases))):
+            batches.append(Batch(done, self.queries(users, model=model), self.cases.targets[users]))
+            done, size = users.stop, min(_BATCH_GROWTH * size, _LARGEST_BATCH)
+        tally = Tally(pipeline, self.catalog, self._cache, self.skip_misses)
+        for counts in spread(model, batches):
+            tally.extend(counts)
+            advance(len(counts.slates))
         return self._record(model, tally, latency, timed, time.perf_counter() - started)
 
     def slates(self, model: Model, users: Sequence[int], k: int = CUTOFF) -> list[Slate]:
@@ -116,7 +144,7 @@ class Replayer:
         return slates
 
     def pipeline(self, model: Model) -> Pipeline:
-        _use_replay_threads()
+        use_replay_threads()
         return self._loader.pipeline(model)
 
     def unload(self) -> None:

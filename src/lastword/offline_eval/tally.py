@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from lastword.offline_eval.metrics import CUTOFF
 from lastword.offline_eval.negatives import in_order_of
@@ -17,9 +18,26 @@ RETRIEVAL_ORDER = "retrieval-order"
 _LM_ABLATION_USERS = 10_000  # each such ablation runs the LM once more
 
 
+class Counts(NamedTuple):
+    """What a tally has gathered, in a form that can go to another process."""
+
+    slates: list[Slate]
+    retrieved_target: list[bool]
+    ablated: dict[str, list[Rows]]
+    asked: int
+    cached_seconds: float
+    retrieval_seconds: float
+    deciding_seconds: float
+
+
 class Tally:
     def __init__(
-        self, pipeline: Pipeline, catalog: Catalog, cache: AnswerCache, skip_misses: bool
+        self,
+        pipeline: Pipeline,
+        catalog: Catalog,
+        cache: AnswerCache,
+        skip_misses: bool,
+        first_user: int = 0,
     ) -> None:
         self.decider = pipeline.decider
         self.skips_misses = skip_misses and self.decider is not None and not self.decider.generates
@@ -28,6 +46,7 @@ class Tally:
         self.ablated: dict[str, list[Rows]] = {}
         self.asked = 0
         self.cached_seconds = 0.0
+        self._first_user = first_user
         self._pipeline = pipeline
         self._catalog = catalog
         self._cache = cache
@@ -62,6 +81,21 @@ class Tally:
         for target, query, found in zip(targets, queries, retrieved, strict=True):
             self.retrieved_target.append(target in self._reach(query, found))
 
+    def counts(self) -> Counts:
+        seconds = self.cached_seconds, self._retrieval_seconds, self._deciding_seconds
+        return Counts(self.slates, self.retrieved_target, self.ablated, self.asked, *seconds)
+
+    def extend(self, counts: Counts) -> None:
+        """Takes in another tally's count of the users who come next."""
+        self.slates += counts.slates
+        self.retrieved_target += counts.retrieved_target
+        for name, rows in counts.ablated.items():
+            self.ablated.setdefault(name, []).extend(rows)
+        self.asked += counts.asked
+        self.cached_seconds += counts.cached_seconds
+        self._retrieval_seconds += counts.retrieval_seconds
+        self._deciding_seconds += counts.deciding_seconds
+
     def _finish(
         self,
         queries: Sequence[Query],
@@ -85,7 +119,7 @@ class Tally:
     ) -> None:
         if self.decider is None:
             return
-        count = max(_LM_ABLATION_USERS - len(self.slates), 0)
+        count = max(_LM_ABLATION_USERS - self._first_user - len(self.slates), 0)
         early = [place for place in asked if place < count]
         weakened = {RETRIEVAL_ORDER: self._finish(queries, retrieved, [])}
         for ablation in self.decider.ablations:

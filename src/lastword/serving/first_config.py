@@ -66,15 +66,15 @@ def _verified(store: ModelStore, config: LiveConfig) -> list[Model]:
     checked: set[str] = set()
     for model in models:
         try:
-            for part_id in (model.popular, *model.retrievers, model.merger, model.decider):
+            for part_id in model.parts:
                 _verify_part(store.workspace, part_id, checked)
         except ArtifactError as error:
             raise ArtifactError(f"{model.variant} can't be loaded: {error}") from error
     return models
 
 
-def _verify_part(workspace: Workspace, part_id: str | None, checked: set[str]) -> None:
-    if part_id is not None and part_id not in checked:
+def _verify_part(workspace: Workspace, part_id: str, checked: set[str]) -> None:
+    if part_id not in checked:
         checked.add(part_id)
         for needed in StoredPart.open(workspace, part_id).manifest.needs.values():
             _verify_part(workspace, needed, checked)

@@ -4,20 +4,24 @@ import logging
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from types import FrameType
 
 import httpx
 import redis
 
+from lastword.recommender.artifacts.bucket import Bucket
+from lastword.recommender.artifacts.models import ModelStore
+from lastword.recommender.artifacts.shipping import send_catalog, send_model
 from lastword.recommender.data.dataset import Dataset, open_dataset
 from lastword.recommender.data.erasure import without_erased
 from lastword.recommender.data.traffic_log import TrafficLog
-from lastword.recommender.errors import LastwordError
+from lastword.recommender.errors import ArtifactError, InputError, LastwordError
 from lastword.recommender.llm.backends import Servers
 from lastword.recommender.workspace import Workspace
 from lastword.serving.experiments.config import LiveConfig
+from lastword.serving.first_config import models_of
 from lastword.serving.host import folders, front_door
 from lastword.serving.host.private_redis import private_redis
 from lastword.serving.host.ray_cluster import ray_cluster
@@ -30,6 +34,8 @@ log = logging.getLogger(__name__)
 
 _READY_SECONDS = 60
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+SettleConfig = Callable[[Workspace, Dataset, ConfigStore], LiveConfig]
 
 
 class _Stop:
@@ -63,13 +69,11 @@ class RunningServer:
 
 @contextmanager
 def run_server(
-    workspace: Workspace,
-    name: str,
-    options: ServerOptions,
-    settle_config: Callable[[Dataset, ConfigStore], LiveConfig],
+    workspace: Workspace, name: str, options: ServerOptions, settle_config: SettleConfig
 ) -> Iterator[RunningServer]:
     """Yields once the models answer. On leaving, requests end and the streams are drained."""
     keys = Keys.from_environment(options.host)
+    _refuse_idle_options(options)
     open_dataset(workspace, name)
     front_door.allow_many_connections()
     folder = workspace.server(name)
@@ -81,10 +85,10 @@ def run_server(
         url = options.redis_url or stack.enter_context(private_redis(folder / "redis", scratch))
         check_redis(url, name)
         opened_at, dataset = now_ms(), without_erased(workspace, name)
-        wiring = Wiring(workspace, dataset.manifest, opened_at, scratch, url, options, keys)
-        stack.enter_context(folders.snapshot(dataset.folder, wiring.snapshot))
-        with connect(url) as client:
-            config = settle_config(dataset, ConfigStore(client, name))
+        served = folder / "dataset"  # safe from later imports and erasures
+        stack.enter_context(folders.snapshot(dataset.folder, served))
+        wiring = Wiring(workspace, dataset.manifest, served, opened_at, scratch, url, options, keys)
+        wiring, config = settled(wiring, dataset, settle_config)
         wiring = replace(wiring, llm_servers=Servers.from_environment())  # one may have started
         stack.callback(_last_drain, wiring)
         stack.enter_context(folders.echoing(wiring.log_file))
@@ -99,6 +103,40 @@ def run_server(
         _await_ready(door.url)
         stop.interrupts = False
         yield RunningServer(door.url, config, stop, is_up)
+
+
+def settled(
+    wiring: Wiring, dataset: Dataset, settle_config: SettleConfig
+) -> tuple[Wiring, LiveConfig]:
+    """Stores the first config, and sends the bucket all that a new replica loads."""
+    workspace, url = wiring.workspace, wiring.options.artifacts
+    bucket = Bucket(url) if url else None
+    if bucket:  # first, so that a bad one changes no config
+        wiring = replace(wiring, catalog_checksum=send_catalog(bucket, dataset))
+    with connect(wiring.redis_url) as client:
+        configs = ConfigStore(client, wiring.name)
+        config = settle_config(workspace, dataset, configs)
+        recent = configs.history(last=2)
+    if bucket:
+        store = ModelStore(workspace, wiring.name)
+        for model in models_of(store, config):
+            send_model(bucket, workspace, model)
+        for entrant in recent[
+            0
+        ].config.entrants:  # kept loaded for a rollback, if they still can be
+            with suppress(ArtifactError, InputError):
+                send_model(bucket, workspace, store.get(entrant.variant, entrant.model_version))
+    return wiring, config
+
+
+def _refuse_idle_options(options: ServerOptions) -> None:
+    if options.artifacts and not (options.ray_address and options.redis_url):
+        raise InputError(
+            "--artifacts is for replicas on other nodes, which need --ray and --redis. "
+            "Add those, or leave it out."
+        )
+    if options.stage_cpus and not options.ray_address:
+        raise InputError("--stage-cpus reserves a cluster's CPUs. Add --ray, or leave it out.")
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Injects faults into the real deciders of a server that has this folder on its PYTHONPATH.
 
 A file named after a variant, in the folder INJECTED_FAULTS, holds the seconds that each of its
-queries takes. A query whose `k` is 13 raises.
+queries takes, and `slowed-PID` appears there for each process that has waited so. A query whose
+`k` is 13 raises.
 """
 
 import os
@@ -17,11 +18,15 @@ class Faulty:
         self._decider = decider
         self._delay = Path(os.environ["INJECTED_FAULTS"]) / variant
 
+    def __getattr__(self, name):
+        return getattr(self._decider, name)
+
     def decide(self, queries, *arguments):
         if any(query.k == 13 for query in queries):
             raise ValueError("an unlucky query")
         with suppress(FileNotFoundError, ValueError):
             time.sleep(float(self._delay.read_text()) * len(queries))
+            self._delay.with_name(f"slowed-{os.getpid()}").touch()
         return self._decider.decide(queries, *arguments)
 
 

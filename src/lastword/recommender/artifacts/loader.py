@@ -61,11 +61,7 @@ class ModelLoader:
     def keep_only(self, models: Iterable[Model]) -> None:
         """Frees the parts that none of these models uses. Drop their stages too."""
         with self._lock:
-            used = {
-                part_id
-                for model in models
-                for part_id in (model.popular, *model.retrievers, model.merger, model.decider)
-            }
+            used = {part_id for model in models for part_id in model.parts}
             for part_id in reversed(list(self._parts)):
                 if part_id in used:
                     used.update(self._needs[part_id])

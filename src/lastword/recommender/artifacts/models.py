@@ -64,6 +64,12 @@ class Model(BaseModel):
         return digest([self.recipe, self.seed, self.dataset_fingerprint, parts, self.split_twin])
 
     @property
+    def parts(self) -> list[str]:
+        """The ids of those that it names. They may need others."""
+        named = (self.popular, *self.retrievers, self.merger, self.decider)
+        return [part_id for part_id in named if part_id is not None]
+
+    @property
     def recipe_hash(self) -> str:
         return digest(self.recipe)
 

@@ -1,21 +1,28 @@
 """Puts the deployments together and runs them on Ray."""
 
 import logging
+import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import ray
 from ray import serve
+from ray.serve.config import AutoscalingConfig
 
 from lastword.recommender.errors import LastwordError
 from lastword.recommender.storage import digest
+from lastword.serving.deployments.assistant import Assistant
 from lastword.serving.deployments.control import Control
-from lastword.serving.deployments.gateway import Gateway
+from lastword.serving.deployments.gateway import DRAIN_SECONDS, Gateway
+from lastword.serving.deployments.placement import NO_GPU, ActorOptions, Placement, beside_serve
 from lastword.serving.deployments.stages import LmStage, RetrievalStage
-from lastword.serving.settings import Wiring
+from lastword.serving.settings import ServerOptions, Wiring
 
 _QUIET = {"log_level": "WARNING", "enable_access_log": False}
+# A gateway has at most one call out for each model and replica, however long its queue is. So
+# Serve's count of ongoing requests is the share of time that a replica is busy, and never more.
+_BUSY_SHARE = 0.7
 
 
 @contextmanager
@@ -24,11 +31,14 @@ def deployed(wiring: Wiring) -> Iterator[None]:
     name = f"lastword-{wiring.name}-{digest(str(wiring.workspace.root))[:6]}"
     logging.getLogger("ray.serve").disabled = True
     serve.start(proxy_location="Disabled", logging_config=_QUIET)
+    if wiring.options.ray_address and name in serve.status().applications:
+        serve.delete(name)  # first, as its replicas hold the GPUs that are about to be shared out
+    app = application(wiring, beside_serve(wiring), {})
     try:
         try:
-            serve.run(_application(wiring), name=name, route_prefix=None)
+            serve.run(app, name=name, route_prefix=None)
         except RuntimeError as error:
-            cause = str(error).strip().splitlines()[-1]
+            cause = re.sub(r"^lastword\.\S+: ", "", str(error).strip().splitlines()[-1])
             raise LastwordError(f"A replica did not start: {cause}") from error
         yield
     finally:
@@ -36,38 +46,58 @@ def deployed(wiring: Wiring) -> Iterator[None]:
             serve.delete(name)
 
 
-def _application(wiring: Wiring) -> serve.Application:
-    options = wiring.options
-    # The port, the metrics' files and a private Redis exist on this node alone.
-    here = {"label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
-    stage = (here if options.redis_url is None else {}) | _gpu_share(wiring)
-    return _deployment(Gateway, "gateway", options.gateway_replicas, here).bind(
+def application(
+    wiring: Wiring, placement: Placement, environment: dict[str, str]
+) -> serve.Application:
+    """`environment` is for replicas that would not inherit it from the job."""
+    options, home = wiring.options, placement.home
+
+    def deployment(kind: type, name: str, actor: ActorOptions, **settings: Any) -> Any:
+        variables = environment | actor.get("runtime_env", {}).get("env_vars", {})
+        runtime = {"runtime_env": {"env_vars": variables}} if variables else {}
+        usual: dict[str, Any] = {
+            "ray_actor_options": {"num_cpus": 0} | actor | runtime,
+            "max_ongoing_requests": 64,
+            "health_check_period_s": 1,
+            "health_check_timeout_s": 4,  # three misses in a row replace the replica
+            "graceful_shutdown_wait_loop_s": 0.1,
+            "graceful_shutdown_timeout_s": 2,
+            "logging_config": _QUIET,
+        }
+        return serve.deployment(name=name, **usual | settings)(kind)
+
+    retrieval, lm = (
+        deployment(kind, kind.name, placement.stages[kind.name], **_size(options, kind.name))
+        for kind in (RetrievalStage, LmStage)
+    )
+    # The assistant reads users' ratings and reviews, which stay out of the bucket.
+    assistant = deployment(Assistant, "assistant", home | NO_GPU) if options.artifacts else None
+    gateways: dict[str, Any] = {"num_replicas": options.gateway_replicas}
+    if wiring.standalone:
+        gateways["graceful_shutdown_timeout_s"] = DRAIN_SECONDS + 5
+    return deployment(Gateway, "gateway", home, **gateways).bind(
         wiring,
-        _deployment(RetrievalStage, "retrieval", options.retrieval_replicas, stage).bind(wiring),
-        _deployment(LmStage, "lm", options.lm_replicas, stage).bind(wiring),
-        _deployment(Control, "control", 1, here).bind(wiring),
+        retrieval.bind(wiring),
+        lm.bind(wiring),
+        deployment(Control, "control", home).bind(wiring),
+        assistant.bind(wiring) if assistant else None,
     )
 
 
-def _deployment(kind: type, name: str, replicas: int, placement: dict[str, Any]) -> Any:
-    return serve.deployment(
-        name=name,
-        num_replicas=replicas,
-        ray_actor_options={"num_cpus": 0} | placement,
-        max_ongoing_requests=64,
-        health_check_period_s=1,
-        health_check_timeout_s=4,  # three misses in a row replace the replica
-        graceful_shutdown_wait_loop_s=0.1,
-        graceful_shutdown_timeout_s=2,
-        logging_config=_QUIET,
-    )(kind)
-
-
-def _gpu_share(wiring: Wiring) -> dict[str, Any]:
-    """Spreads the stages' replicas evenly over the GPUs that are free, if any."""
-    gpus = int(ray.available_resources().get("GPU", 0))
-    if not gpus:
-        return {}
-    replicas = wiring.options.retrieval_replicas + wiring.options.lm_replicas
-    sharing = -(-replicas // gpus)
-    return {"num_gpus": 1000 // sharing / 1000}
+def _size(options: ServerOptions, stage: str) -> dict[str, Any]:
+    replicas = options.replicas(stage)
+    if not replicas.scales:
+        return {"num_replicas": replicas.least}
+    # Serve calls `metrics_interval_s` deprecated, and reads nothing else in its place.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        scaling = AutoscalingConfig(
+            min_replicas=replicas.least,
+            max_replicas=replicas.most,
+            target_ongoing_requests=_BUSY_SHARE,
+            metrics_interval_s=0.5,
+            look_back_period_s=10,
+            upscale_delay_s=3,
+            downscale_delay_s=options.scale_down_seconds,
+        )
+    # A replica that is no longer needed ends its batches first.
+    return {"autoscaling_config": scaling, "graceful_shutdown_timeout_s": 60}

@@ -1,4 +1,4 @@
-"""The LM replica's side of the assistant. It has a thread of its own, and loads at first use."""
+"""A replica's side of the assistant. It has a thread of its own, and loads at first use."""
 
 import asyncio
 import logging
@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from lastword.recommender.errors import InputError, LastwordError
 from lastword.recommender.llm.backends import Backends
 from lastword.serving.deployments.mirror import Mirror
+from lastword.serving.deployments.replica import prepare_replica
+from lastword.serving.deployments.sources import from_workspace
 from lastword.serving.settings import Wiring
 from lastword.serving.state.connection import Unavailable
 
@@ -52,3 +54,16 @@ class AssistantRunner:
 
         wiring, backends = self._wiring, Backends(self._wiring.llm_servers)
         return Desk(wiring.workspace, wiring.dataset(), backends, True, _LM_SECONDS)
+
+
+class Assistant:
+    """Its own deployment, beside the workspace, for a server whose LM replicas can't see that."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        prepare_replica(wiring)
+        mirror = Mirror(wiring, from_workspace(wiring), lambda loader, model: model, 0)
+        mirror.start()
+        self._runner = AssistantRunner(wiring, mirror)
+
+    async def assist(self, position: int, method: str, arguments: tuple[Any, ...]) -> Any:
+        return await self._runner.run(position, method, arguments)

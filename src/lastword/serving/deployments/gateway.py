@@ -1,4 +1,4 @@
-"""The gateway deployment: an HTTP server on the socket that `serve` lends it."""
+"""The gateway deployment: an HTTP server on the socket that `serve` lends it, or on its own."""
 
 import asyncio
 import socket
@@ -7,11 +7,15 @@ from contextlib import suppress
 import uvicorn
 from ray.serve.handle import DeploymentHandle
 
+from lastword.serving.deployments.census import follow_replicas
 from lastword.serving.deployments.replica import prepare_replica
 from lastword.serving.gateway.services import Services
-from lastword.serving.host.front_door import borrow
+from lastword.serving.host import front_door
 from lastword.serving.routes.app import build_app
-from lastword.serving.settings import Wiring
+from lastword.serving.routes.operations import health
+from lastword.serving.settings import STAGES, Wiring
+
+DRAIN_SECONDS = 15
 
 
 class Gateway:
@@ -21,11 +25,15 @@ class Gateway:
         retrieval: DeploymentHandle,
         lm: DeploymentHandle,
         control: DeploymentHandle,
+        assistant: DeploymentHandle | None,
     ) -> None:
         prepare_replica(wiring)
-        self._services = await Services.start(wiring, retrieval, lm, control)
+        self._services = await Services.start(wiring, retrieval, lm, control, assistant or lm)
+        scaling = [stage for stage in STAGES if wiring.options.replicas(stage).scales]
+        follow_replicas(scaling, self._services.models.set_replicas)
+        app = build_app(self._services)
         config = uvicorn.Config(
-            build_app(self._services),
+            app,
             lifespan="off",
             ws="none",
             log_config=None,
@@ -33,21 +41,44 @@ class Gateway:
             server_header=False,
             proxy_headers=False,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=15,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
         )
         self._server = uvicorn.Server(config)
-        self._serving = asyncio.create_task(self._serve(*borrow(wiring.scratch)))
+        if wiring.standalone:
+            # KubeRay sends traffic to a head pod only while this path answers.
+            app.add_api_route("/-/healthz", health, include_in_schema=False)
+            front_door.allow_many_connections()
+            options = wiring.options
+            listener = front_door.open_port(
+                options.host, options.port, options.gateway_replicas > 1
+            )
+            self._serving = asyncio.create_task(self._serve(listener))
+        else:
+            self._serving = asyncio.create_task(
+                self._serve_lent(*front_door.borrow(wiring.scratch))
+            )
+
+    async def __del__(self) -> None:
+        """Serve awaits this before it ends the replica."""
+        if serving := getattr(self, "_serving", None):
+            self._server.should_exit = True
+            await asyncio.wait([serving])
 
     async def check_health(self) -> None:
         if self._serving.done():
             self._serving.result()  # raises if the HTTP server crashed
 
-    async def _serve(self, listener: socket.socket, line: socket.socket) -> None:
+    async def _serve(self, listener: socket.socket) -> None:
+        # Connections inherit this. asyncio sets it only where it can read a socket's protocol.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        await self._server.serve([listener])
+        await self._services.impressions.flush()
+
+    async def _serve_lent(self, listener: socket.socket, line: socket.socket) -> None:
         with line:
             recall = asyncio.create_task(self._stop_when_recalled(line))
             try:
-                await self._server.serve([listener])
-                await self._services.impressions.flush()
+                await self._serve(listener)
             finally:
                 recall.cancel()
 

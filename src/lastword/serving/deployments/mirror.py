@@ -8,10 +8,11 @@ from typing import Generic, NamedTuple
 import redis
 
 from lastword.recommender.artifacts.loader import ModelLoader
-from lastword.recommender.artifacts.models import Model, ModelStore
+from lastword.recommender.artifacts.models import Model
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.llm.backends import Backends
 from lastword.serving.deployments.shelf import Built, ModelKey, Shelf
+from lastword.serving.deployments.sources import Source
 from lastword.serving.experiments.config import ConfigVersion
 from lastword.serving.settings import Wiring
 from lastword.serving.state.configs import ConfigStore
@@ -33,17 +34,21 @@ class Mirror(Generic[Built]):
     """While Redis is down, it stays as it was."""
 
     def __init__(
-        self, wiring: Wiring, build: Callable[[ModelLoader, Model], Built], idle_seconds: float
+        self,
+        wiring: Wiring,
+        source: Source,
+        build: Callable[[ModelLoader, Model], Built],
+        idle_seconds: float,
     ) -> None:
         client = connect(wiring.redis_url, timeout=2)
         self.items = ItemLog(client, wiring.name)
         self.configs = ConfigStore(client, wiring.name)
-        self.store = ModelStore(wiring.workspace, wiring.name)
-        self.view = CatalogView(wiring.dataset().catalog, 0)
+        self.store = source.store
+        self.view = CatalogView(source.catalog, 0)
         self.live: ConfigVersion | None = None
         self.connected = True
         backends = Backends(wiring.llm_servers)
-        self._loader = ModelLoader(wiring.workspace, self.view.catalog, backends)
+        self._loader = ModelLoader(self.store.workspace, self.view.catalog, backends)
         self.shelf = Shelf(self.store, self._loader, build, idle_seconds)
         self._catalog_lock, self._config_lock = threading.Lock(), threading.Lock()
         self._moved = threading.Condition()
@@ -53,6 +58,13 @@ class Mirror(Generic[Built]):
     def start(self) -> None:
         self._poll()
         threading.Thread(target=self._follow, daemon=True).start()
+
+    def require_live(self) -> None:
+        """Raises unless every catalog change is in, and every model of the live config loaded."""
+        self.sync_catalog()
+        self.sync_config()
+        for entrant in self.live.config.entrants if self.live else ():
+            self.shelf.load(ModelKey.of(entrant))
 
     def sync_catalog(self) -> None:
         with self._catalog_lock:

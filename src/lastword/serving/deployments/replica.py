@@ -13,7 +13,11 @@ from lastword.serving.settings import Wiring, is_loopback
 
 def prepare_replica(wiring: Wiring) -> None:
     logging.raiseExceptions = False  # a full disk loses log lines, and nothing else
-    handler = logging.FileHandler(wiring.log_file, encoding="utf-8")
+    handler: logging.Handler
+    try:
+        handler = logging.FileHandler(wiring.log_file, encoding="utf-8")
+    except OSError:  # on a node without the workspace, Ray's own logs take the lines
+        handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logger = logging.getLogger("lastword")
     logger.handlers = [handler]

@@ -20,6 +20,7 @@ from lastword.serving.deployments.assistant import AssistantRunner
 from lastword.serving.deployments.mirror import Mirror
 from lastword.serving.deployments.replica import prepare_replica
 from lastword.serving.deployments.shelf import ModelKey
+from lastword.serving.deployments.sources import for_stage
 from lastword.serving.settings import Wiring
 
 log = logging.getLogger(__name__)
@@ -77,24 +78,34 @@ class Stage(ABC):
         from lastword.recommender.threads import suit_small_batches  # loads torch
 
         prepare_replica(wiring)
+        self._fingerprint = wiring.manifest.fingerprint
         self._awaited_position = 0
         suit_small_batches()
-        self._mirror = Mirror(wiring, self._runner, _IDLE_SECONDS)
+        self._mirror = Mirror(wiring, for_stage(wiring), self._runner, _IDLE_SECONDS)
         self._mirror.start()
+        # Serve tries again if this raises. A fixed replica on the workspace starts all the same,
+        # as its failure would not pass, and would take the sound arms down too.
+        if wiring.options.replicas(self.name).scales or wiring.options.artifacts:
+            self._mirror.require_live()
 
     @abstractmethod
     def _load(self, loader: ModelLoader, model: Model) -> Work: ...
 
-    async def run(self, key: ModelKey, position: int, batch: Sequence[Any]) -> list[Any]:
+    async def run(
+        self, fingerprint: str, key: ModelKey, position: int, batch: Sequence[Any]
+    ) -> list[Any]:
+        # While Serve rolls an update out, the caller's rows may be those of another catalog.
+        if fingerprint != self._fingerprint:
+            return [Failure(f"{self.name}_unavailable")] * len(batch)
         shelf = self._mirror.shelf
         runner = shelf.peek(key) or await asyncio.to_thread(shelf.load, key)
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(runner.thread, self._run, runner, position, batch)
 
-    async def warm(self, key: ModelKey, position: int, job: Any) -> Any:
+    async def warm(self, fingerprint: str, key: ModelKey, position: int, job: Any) -> Any:
         """Loads the model and runs it once. A Failure says, in words, why that can't be done."""
         try:
-            (result,) = await self.run(key, position, [job])
+            (result,) = await self.run(fingerprint, key, position, [job])
         except LastwordError as error:
             return Failure(str(error))
         except Exception as error:

@@ -29,9 +29,10 @@ class Batcher:
         self, stage: str, send: Callable[[list[Any]], Awaitable[Sequence[Any]]], lanes: int
     ) -> None:
         self.last_answered = 0.0
+        self.lanes = lanes
+        """How many calls may be out at once. Any thread may change it."""
         self._stage = stage
         self._send = send
-        self._lanes = lanes
         self._waiting: deque[_Waiting] = deque()
         self._senders: set[asyncio.Task[None]] = set()
         self._seconds_each = 0.0
@@ -43,12 +44,12 @@ class Batcher:
             return self._failure("timeout")
         while self._waiting and self._waiting[0].result.done():
             self._waiting.popleft()
-        queue_seconds = len(self._waiting) * self._seconds_each / self._lanes
+        queue_seconds = len(self._waiting) * self._seconds_each / self.lanes
         if len(self._waiting) >= MAX_WAITING or queue_seconds > left / 2:
             return self._failure("overloaded")
         waiting = _Waiting(job, deadline, asyncio.get_running_loop().create_future())
         self._waiting.append(waiting)
-        if len(self._senders) < self._lanes:
+        if len(self._senders) < self.lanes:
             self._senders.add(asyncio.create_task(self._send_all()))
         try:
             async with asyncio.timeout(left):
@@ -58,7 +59,7 @@ class Batcher:
 
     async def _send_all(self) -> None:
         try:
-            while batch := self._next_batch():
+            while len(self._senders) <= self.lanes and (batch := self._next_batch()):
                 for waiting, result in zip(batch, await self._results(batch), strict=True):
                     if not waiting.result.done():
                         waiting.result.set_result(result)

@@ -1,11 +1,13 @@
 """Prometheus metrics. Gateways count in shared files, so any one of them reports for all."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -15,13 +17,16 @@ _FILE_BYTES = 2**18
 
 class Metrics:
     def __init__(self, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         _allocate_files(folder)
         # The library picks its storage as it is imported, which Ray has already done.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
         values.ValueClass = values.get_value_class()
         self._registry = CollectorRegistry()
         MultiProcessCollector(self._registry, str(folder))
+        self.replicas: dict[str, int] = {}
+        """Of each stage that scales. Every gateway knows them, so they need no file."""
+        self._registry.register(self)
 
         self.http = _counter("http_requests", "HTTP requests.", "route", "status")
         self.requests = _counter("requests", "Slates made.", "variant", "kind", "decided_by")
@@ -38,6 +43,12 @@ class Metrics:
         self.impressions_lost = _counter("impressions_lost", "Slates that could not be logged.")
         self.stage_seconds = _histogram("stage_seconds", "Time in a stage, with waits.", _SECONDS)
         self.batch_size = _histogram("batch_size", "Queries in one call to a stage.", _SIZES)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        gauge = GaugeMetricFamily("lastword_replicas", "Running replicas.", labels=["stage"])
+        for stage, count in self.replicas.copy().items():
+            gauge.add_metric([stage], count)
+        yield gauge
 
     def text(self) -> bytes:
         return generate_latest(self._registry)

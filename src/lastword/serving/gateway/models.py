@@ -15,10 +15,11 @@ from lastword.recommender.pipeline.ladder import Ladder
 from lastword.recommender.pipeline.values import Candidates, Failure, Query, Ranking
 from lastword.serving.deployments.mirror import Mirror
 from lastword.serving.deployments.shelf import ModelKey
+from lastword.serving.deployments.sources import from_workspace
 from lastword.serving.experiments.config import ConfigVersion
 from lastword.serving.gateway.batching import Batcher
 from lastword.serving.gateway.metrics import Metrics
-from lastword.serving.settings import Wiring
+from lastword.serving.settings import STAGES, Wiring
 from lastword.serving.state.connection import Unavailable
 
 _IDLE_SECONDS = 600
@@ -68,8 +69,10 @@ class ServedModel:
 class Models:
     def __init__(self, wiring: Wiring, retrieval: Any, lm: Any, metrics: Metrics) -> None:
         """`retrieval` and `lm` are the handles of those deployments."""
-        self.mirror = Mirror(wiring, self._served, _IDLE_SECONDS)
-        self._options = wiring.options
+        self.mirror = Mirror(wiring, from_workspace(wiring), self._served, _IDLE_SECONDS)
+        self._artifacts = wiring.options.artifacts
+        self._fingerprint = wiring.manifest.fingerprint
+        self._lanes = {stage: wiring.options.replicas(stage).least for stage in STAGES}
         self._handles = {"retrieval": retrieval.options(**_PLAIN), "lm": lm.options(**_PLAIN)}
         self._metrics = metrics
         self._warming: dict[ModelKey, asyncio.Task[ServedModel]] = {}
@@ -113,6 +116,14 @@ class Models:
             self._warming[key].add_done_callback(lambda _: self._warming.pop(key))
         return await asyncio.shield(self._warming[key])
 
+    def set_replicas(self, stage: str, count: int) -> None:
+        """One lane for each replica keeps them all busy, and batches as large as they can be."""
+        self._metrics.replicas[stage] = count
+        self._lanes[stage] = max(count, 1)
+        for served in self.mirror.shelf.loaded().values():
+            if queue := served.lm if stage == "lm" else served.retrieval:
+                queue.lanes = self._lanes[stage]
+
     def trial_query(self, served: ServedModel) -> Query:
         catalog = self.mirror.view.catalog
         popular = served.ladder.settle(catalog, Query(NO_ROWS, k=3), Candidates.none())
@@ -120,6 +131,8 @@ class Models:
 
     async def _warm(self, key: ModelKey) -> ServedModel:
         served = await self.load(key)
+        if self._artifacts:
+            await asyncio.to_thread(self._ship, self._artifacts, served.model)
         query = self.trial_query(served)
         candidates = await self._warm_stage("retrieval", key, query)
         if served.lm is not None:
@@ -127,10 +140,22 @@ class Models:
         self._ready.add(key)
         return served
 
+    def _ship(self, url: str, model: Model) -> None:
+        from lastword.recommender.artifacts.bucket import Bucket, BucketUnavailable
+        from lastword.recommender.artifacts.shipping import send_model
+
+        try:
+            send_model(Bucket(url), self.mirror.store.workspace, model)
+        except BucketUnavailable as error:
+            raise Unavailable(str(error)) from error
+        except ArtifactError as error:
+            raise InputError(str(error)) from error
+
     async def _warm_stage(self, stage: str, key: ModelKey, job: Any) -> Any:
         try:
             async with asyncio.timeout(_WARM_SECONDS):
-                calls = self._handles[stage].broadcast("warm", key, self.mirror.view.position, job)
+                handle, position = self._handles[stage], self.mirror.view.position
+                calls = handle.broadcast("warm", self._fingerprint, key, position, job)
                 first, *others = await calls.results_async()
         except Exception as error:
             raise Unavailable(
@@ -145,12 +170,11 @@ class Models:
     def _served(self, loader: ModelLoader, model: Model) -> ServedModel:
         key = ModelKey.of(model)
 
-        def queue(stage: str, replicas: int) -> Batcher:
-            return Batcher(stage, partial(self._send, stage, key), replicas)
+        def queue(stage: str) -> Batcher:
+            return Batcher(stage, partial(self._send, stage, key), self._lanes[stage])
 
-        lm = queue("lm", self._options.lm_replicas) if model.decider else None
-        retrieval = queue("retrieval", self._options.retrieval_replicas)
-        return ServedModel(model, key, loader.ladder(model), retrieval, lm)
+        lm = queue("lm") if model.decider else None
+        return ServedModel(model, key, loader.ladder(model), queue("retrieval"), lm)
 
     async def _send(
         self, stage: str, key: ModelKey, batch: list[tuple[Any, bool]]
@@ -158,7 +182,9 @@ class Models:
         if any(counted for _, counted in batch):
             self._metrics.batch_size.labels(key.variant, stage).observe(len(batch))
         jobs = [job for job, _ in batch]
-        call = self._handles[stage].run.remote(key, self.mirror.view.position, jobs)
+        call = self._handles[stage].run.remote(
+            self._fingerprint, key, self.mirror.view.position, jobs
+        )
         try:
             return await call
         except asyncio.CancelledError:

@@ -41,7 +41,9 @@ class Services:
     control: Any
 
     @classmethod
-    async def start(cls, wiring: Wiring, retrieval: Any, lm: Any, control: Any) -> "Services":
+    async def start(
+        cls, wiring: Wiring, retrieval: Any, lm: Any, control: Any, assistant: Any
+    ) -> "Services":
         """Takes those deployments' handles. Waits for Redis, which knows what is hidden."""
         metrics = Metrics(wiring.scratch / "metrics")
         client = connect_async(wiring.redis_url)
@@ -53,7 +55,7 @@ class Services:
             await asyncio.sleep(0.1)
         room = Room(None if wiring.options.redis_url else wiring.workspace.server(wiring.name))
         impressions = ImpressionWriter(client, wiring.name, metrics, room)
-        line, fingerprint = AssistantLine(models, lm), wiring.manifest.fingerprint
+        line, fingerprint = AssistantLine(models, assistant), wiring.manifest.fingerprint
         explaining = Explaining(line)
         answering = Answering(models, histories, impressions, metrics, fingerprint, explaining)
         chatting = Chatting(

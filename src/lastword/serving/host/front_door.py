@@ -28,11 +28,12 @@ def allow_many_connections() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def open_port(host: str, port: int) -> socket.socket:
+def open_port(host: str, port: int, shared: bool = False) -> socket.socket:
+    """Several processes of one user may each open a port that is `shared`."""
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        return socket.create_server(address, family=family, backlog=2048)
+        return socket.create_server(address, family=family, backlog=2048, reuse_port=shared)
     except (OSError, UnicodeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise LastwordError(
@@ -90,7 +91,5 @@ def borrow(scratch: Path) -> tuple[socket.socket, socket.socket]:
     _, descriptors, _, _ = socket.recv_fds(line, 1, 1)
     listener = socket.socket(fileno=descriptors[0])
     listener.set_inheritable(False)
-    # Connections inherit this. asyncio sets it only where it can read a socket's protocol.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     line.setblocking(False)
     return listener, line

@@ -1,10 +1,13 @@
 """Starts Ray so that it talks to this machine only, or joins a cluster that the user names."""
 
 import contextlib
+import importlib
 import logging
 import os
+import re
 import secrets
 import site
+import socket
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,7 +17,7 @@ from typing import Any
 
 import psutil
 
-from lastword.recommender.errors import LastwordError
+from lastword.recommender.errors import InputError, LastwordError
 from lastword.serving.host.environment import environment
 
 _ONE_THREAD = (
@@ -25,7 +28,7 @@ _ONE_THREAD = (
     "POLARS_MAX_THREADS",
     "RAYON_NUM_THREADS",
 )
-_REPLICA_ENVIRONMENT = dict.fromkeys(_ONE_THREAD, "1") | {
+REPLICA_ENVIRONMENT = dict.fromkeys(_ONE_THREAD, "1") | {
     "TOKENIZERS_PARALLELISM": "false",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -38,6 +41,7 @@ _REPLICA_ENVIRONMENT = dict.fromkeys(_ONE_THREAD, "1") | {
     "no_grpc_proxy": "0.0.0.0/0,127.0.0.1,localhost",
 }
 _OBJECT_STORE_BYTES = 80 * 2**20  # about Ray's least; batches travel over gRPC
+_LEAN_MODULE = "lastword.serving.host.without_dataframes"
 
 
 @contextmanager
@@ -46,8 +50,12 @@ def ray_cluster(address: str | None, scratch: Path) -> Iterator[Callable[[], boo
     # Ray reads its settings as it is imported.
     if "ray" in sys.modules:
         raise LastwordError("Ray is already imported here. Run the server in a process of its own.")
+    if address:
+        _check_address(address)
+    else:
+        importlib.import_module(_LEAN_MODULE)
     bystanders = set(psutil.Process().children(recursive=True))
-    with environment(_REPLICA_ENVIRONMENT | ({} if address else _confinement(scratch))):
+    with environment(REPLICA_ENVIRONMENT | ({} if address else confinement(scratch))):
         import ray
 
         try:
@@ -64,6 +72,24 @@ def ray_cluster(address: str | None, scratch: Path) -> Iterator[Callable[[], boo
             psutil.wait_procs(started, timeout=2)
 
 
+def _check_address(address: str) -> None:
+    """Ray tries a wrong one for minutes."""
+    if address == "auto":
+        return
+    found = re.fullmatch(r"\[?([^/\s]+?)\]?:([0-9]{1,5})", address)
+    if not found or int(found[2]) > 65535:
+        raise InputError(
+            "--ray takes the HOST:PORT that `ray start --head` prints, or `auto`. "
+            "Run this command on one of the cluster's nodes."
+        )
+    try:
+        socket.create_connection((found[1], int(found[2])), timeout=10).close()
+    except (OSError, UnicodeError) as error:
+        raise LastwordError(
+            f"No Ray cluster answers at {address} ({error}). Check --ray, or leave it out."
+        ) from error
+
+
 def _name(process: psutil.Process) -> str | None:
     """None once it has ended."""
     with suppress(psutil.Error):
@@ -72,7 +98,8 @@ def _name(process: psutil.Process) -> str | None:
     return None
 
 
-def _confinement(scratch: Path) -> dict[str, str]:
+def confinement(scratch: Path) -> dict[str, str]:
+    """The environment in which a Ray node talks to this machine only."""
     # Without this file in HOME, Ray asks cloud metadata addresses where it runs.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -106,9 +133,12 @@ def _start(address: str | None, scratch: Path) -> None:
         "include_dashboard": False,
         "object_store_memory": _OBJECT_STORE_BYTES,
         "_temp_dir": str(scratch),
-        "_system_config": {"enable_metrics_collection": False},
+        "_system_config": {
+            "enable_metrics_collection": False,
+            "preload_python_modules": [_LEAN_MODULE],
+        },
     }
-    their_cluster = {"address": address, "runtime_env": {"env_vars": _REPLICA_ENVIRONMENT}}
+    their_cluster = {"address": address, "runtime_env": {"env_vars": REPLICA_ENVIRONMENT}}
     settings: dict[str, Any] = their_cluster if address else own_cluster
     # Workers import from the folder that Ray starts in, so that must not be the user's.
     with (
@@ -123,5 +153,5 @@ def _start(address: str | None, scratch: Path) -> None:
                 raise
             raise LastwordError(
                 f"Can't join the Ray cluster at {address}: {error} "
-                "Run `serve` on one of its nodes, or leave --ray out."
+                "Run this command on one of its nodes, or leave --ray out."
             ) from error
