@@ -133,7 +133,10 @@ def test_the_spare_replica_goes_when_the_load_has_and_no_request_fails(server, c
 
 def test_a_killed_worker_node_loses_no_event_and_the_head_takes_over(server, cluster):
     cluster.free_head()
-    with server.load(connections=2, pause=0.2) as responses, server.events("survivor") as acknowledged:
+    with (
+        server.load(connections=2, pause=0.2) as responses,
+        server.events("survivor") as acknowledged,
+    ):
         cluster.worker.kill()
         asked, sent = len(responses), len(acknowledged)
         eventually(lambda: any(r.json()["degraded"] for r in responses[asked:]))

@@ -54,3 +54,24 @@ def test_a_failed_call_fails_its_own_batch_only():
         return [(await submit_all(batcher, [job]))[0] for job in ("good", "bad", "good")]
 
     assert asyncio.run(good_bad_good()) == ["good", Failure("lm_unavailable"), "good"]
+
+
+def test_the_calls_that_are_out_follow_the_lanes_up_and_down():
+    out, most = set(), []
+
+    async def slow(batch):
+        out.add(call := object())
+        most[-1] = max(most[-1], len(out))
+        await asyncio.sleep(0.01)
+        out.remove(call)
+        return batch
+
+    async def scale():
+        batcher = Batcher("lm", slow, 1)
+        for lanes in (1, 3, 2):
+            batcher.lanes = lanes
+            most.append(0)
+            await submit_all(batcher, range(5 * MAX_BATCH))
+
+    asyncio.run(scale())
+    assert most == [1, 3, 2]

@@ -60,7 +60,11 @@ class Assistant:
     """Its own deployment, beside the workspace, for a server whose LM replicas can't see that."""
 
     def __init__(self, wiring: Wiring) -> None:
+        # Loads torch now. Later, that could hold up the health checks until Serve gave up.
+        from lastword.recommender.threads import suit_small_batches
+
         prepare_replica(wiring)
+        suit_small_batches()
         mirror = Mirror(wiring, from_workspace(wiring), lambda loader, model: model, 0)
         mirror.start()
         self._runner = AssistantRunner(wiring, mirror)
