@@ -15,9 +15,9 @@ demo: install
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
-# Also installs from a wheel and from git, and starts a server from a backup.
+# The tests that are too slow for CI: installs, a restore, `serve run` and the benchmarks.
 test-release: $(VENV)/.installed-dev
-	LASTWORD_TEST_INSTALLS=1 LASTWORD_TEST_RESTORE=1 $(BIN)/python -m pytest tests/deploy $(ARGS)
+	LASTWORD_TEST_SLOW=1 $(BIN)/python -m pytest -m slow $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -36,6 +36,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         own = item.path.stem.removeprefix("test_") in STARTS_ITS_OWN_SERVERS
         item.add_marker(pytest.mark.xdist_group("own-servers" if own else "shared"))
+        if item.get_closest_marker("slow") and not os.environ.get("LASTWORD_TEST_SLOW"):
+            item.add_marker(pytest.mark.skip(reason="slow: `make test-release` runs it"))
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""The files in `deploy/`. LASTWORD_TEST_SERVE_RUN=1 also gives one to a real `serve run`."""
+"""The files in `deploy/`. The slow tests give one to a real `serve run`."""
 
 import json
 import os
@@ -35,9 +35,6 @@ try:
 except InputError as error:
     print(error)
 """
-opted_in = pytest.mark.skipif(
-    not os.environ.get("LASTWORD_TEST_SERVE_RUN"), reason="slow; set LASTWORD_TEST_SERVE_RUN=1"
-)
 
 
 def serve_config():
@@ -124,14 +121,14 @@ def run(replayed_shop, tmp_path_factory, redis):
         cluster.close()
 
 
-@opted_in
+@pytest.mark.slow
 def test_without_keys_it_opens_no_port_to_other_machines(run):
     assert run.start("--non-blocking").wait(300) == 0
     eventually(lambda: "so it needs keys" in run.cluster.serve_log(), seconds=400)
     assert run.status("/healthz") is None and not run.cluster.head.replicas("gateway")
 
 
-@opted_in
+@pytest.mark.slow
 def test_on_loopback_it_serves_every_kind_of_route_behind_the_guards(run):
     assert run.start("--non-blocking", host="127.0.0.1").wait(300) == 0
     eventually(lambda: run.status("/readyz") == 200, seconds=500)
@@ -149,7 +146,7 @@ def test_on_loopback_it_serves_every_kind_of_route_behind_the_guards(run):
     assert events == ["constraints", "items", "reply", "done"]
 
 
-@opted_in
+@pytest.mark.slow
 def test_an_update_brings_keys_and_a_stop_ends_the_request_under_way(run):
     signed = {"Authorization": f"Bearer {KEYS['LASTWORD_API_KEY']}"}
     process = run.start(host="127.0.0.1", env=KEYS, gateway_replicas=2, variants=["covisit"])

@@ -1,6 +1,5 @@
 """Where the deployment files are, and how to run the programs that check them."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -19,7 +18,3 @@ def output_of(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def switched_on(variable):
-    return pytest.mark.skipif(not os.environ.get(variable), reason=f"{variable} is not set")

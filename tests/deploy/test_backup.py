@@ -17,7 +17,7 @@ from lastword.serving.state import streams
 from lastword.serving.state.configs import ConfigStore
 from lastword.serving.state.connection import connect, connect_async
 from lastword.serving.state.users import UserStore
-from tests.deploy.programs import CHECKOUT, DEPLOY, output_of, program, switched_on
+from tests.deploy.programs import CHECKOUT, DEPLOY, output_of, program
 from tests.serving.live import Server
 
 
@@ -63,7 +63,7 @@ def test_a_backup_of_a_live_server_has_its_events_and_config(server, tmp_path):
     assert log.read(Event).filter(user_id="backed-up")["item_id"].to_list() == ["first", "second"]
 
 
-@switched_on("LASTWORD_TEST_RESTORE")
+@pytest.mark.slow
 def test_a_restored_server_goes_on_where_the_backup_was_made(configurable, tmp_path):
     server = configurable
     config = server.configure(experiment="restored", arms={"sasrec": 1, "covisit": 3})

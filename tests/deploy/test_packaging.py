@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.deploy.programs import CHECKOUT, output_of, program, switched_on
+from tests.deploy.programs import CHECKOUT, output_of, program
 
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 # With this environment's setuptools, and nothing from an index.
@@ -52,7 +52,7 @@ def test_the_wheel_holds_every_file_of_the_package_and_no_other(source, wheel):
     assert packed == {path.relative_to(source / "src").as_posix() for path in files}
 
 
-@switched_on("LASTWORD_TEST_INSTALLS")
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("origin", ["wheel", "git_url"])
 def test_an_install_runs_the_demo_beside_files_with_clashing_names(origin, request, tmp_path):

@@ -16,9 +16,7 @@ def _deploy() -> str:
     from ray import serve
     from starlette.requests import Request
 
-    from lastword.serving.deployments.replica import (
-        _listen_on_loopback_only as listen_on_loopback_only,
-    )
+    from lastword.serving.deployments.replica import listen_on_loopback_only
 
     link = serve.deployment(ray_actor_options={"num_cpus": 0})
 
@@ -46,16 +44,12 @@ def _deploy() -> str:
 
 
 def main() -> None:
-    from lastword.serving.host.ray_cluster import _REPLICA_ENVIRONMENT as tuned  # TEMPORARY
-
-    for name in [name for name in tuned if name.startswith("RAY_SERVE")]:
-        del tuned[name]
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit())
     with (
         TemporaryDirectory() as folder,
         scratch_folder(Path(folder)) as scratch,
-        ray_cluster(None, scratch),
+        ray_cluster(None, scratch, tuned=False),
     ):
         print(_deploy(), flush=True)
         while True:

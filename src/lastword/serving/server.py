@@ -121,9 +121,8 @@ def settled(
         store = ModelStore(workspace, wiring.name)
         for model in models_of(store, config):
             send_model(bucket, workspace, model)
-        for entrant in recent[
-            0
-        ].config.entrants:  # kept loaded for a rollback, if they still can be
+        # These stay loaded for a rollback, if they still can be.
+        for entrant in recent[0].config.entrants:
             with suppress(ArtifactError, InputError):
                 send_model(bucket, workspace, store.get(entrant.variant, entrant.model_version))
     return wiring, config

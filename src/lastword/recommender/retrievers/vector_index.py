@@ -17,7 +17,7 @@ from lastword.recommender.pipeline.allowed import Allowed
 MOST_OVERFETCH = 256
 """Up to this many unwanted items, fetching more is cheaper than filtering inside FAISS."""
 _LEAST_SKETCHED = 4096
-_SPARE = 64  # with twice the depth, more places than rounding to 4 bits moves 999 items in 1,000
+_SPARE = 64  # with twice the depth, more places than rounding to 4 bits moves 997 items in 1,000
 _GPU_MOST_RESULTS = 2048
 _gpu_lock = threading.Lock()  # FAISS's GPU resources may be used by one thread at a time
 

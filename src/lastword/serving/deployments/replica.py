@@ -27,10 +27,10 @@ def prepare_replica(wiring: Wiring) -> None:
     # A model that takes the GIL back after each operation must not wait 5 ms behind a busy one.
     sys.setswitchinterval(0.0005)
     if is_loopback(ray.util.get_node_ip_address()):
-        _listen_on_loopback_only()
+        listen_on_loopback_only()
 
 
-def _listen_on_loopback_only() -> None:
+def listen_on_loopback_only() -> None:
     """After the constructor, Serve opens a gRPC port on every interface, with no way to say no."""
     add_port = replica.add_port_to_grpc_server
 

@@ -45,8 +45,10 @@ _LEAN_MODULE = "lastword.serving.host.without_dataframes"
 
 
 @contextmanager
-def ray_cluster(address: str | None, scratch: Path) -> Iterator[Callable[[], bool]]:
-    """Yields a test of whether Ray still runs."""
+def ray_cluster(
+    address: str | None, scratch: Path, *, tuned: bool = True
+) -> Iterator[Callable[[], bool]]:
+    """Yields a test of whether Ray still runs. Unless `tuned`, Serve keeps its defaults."""
     # Ray reads its settings as it is imported.
     if "ray" in sys.modules:
         raise LastwordError("Ray is already imported here. Run the server in a process of its own.")
@@ -55,7 +57,12 @@ def ray_cluster(address: str | None, scratch: Path) -> Iterator[Callable[[], boo
     else:
         importlib.import_module(_LEAN_MODULE)
     bystanders = set(psutil.Process().children(recursive=True))
-    with environment(REPLICA_ENVIRONMENT | ({} if address else confinement(scratch))):
+    settings = {
+        name: value
+        for name, value in REPLICA_ENVIRONMENT.items()
+        if tuned or not name.startswith("RAY_SERVE_")
+    }
+    with environment(settings | ({} if address else confinement(scratch))):
         import ray
 
         try:
