@@ -8,6 +8,8 @@ from lastword.recommender.parts import Part
 PART_TYPES = {
     "popular": "retrievers.popular:Popular",
     "covisit": "retrievers.covisit:Covisit",
+    "graph": "retrievers.witnesses:Graph",
+    "trend": "retrievers.witnesses:Trend",
     "text": "retrievers.text:TextSimilarity",
     "sasrec": "retrievers.sequential:SasRec",
     "gru4rec": "retrievers.sequential:Gru4Rec",

@@ -136,6 +136,8 @@ class Scorer(Part):
     features: ClassVar[tuple[str, ...]]
     """The columns of its scores. The first is the LM's own verdict."""
     needs_text: ClassVar[bool] = False
+    borrows: ClassVar[tuple[str, ...]] = ()
+    """Retrievers that it gets if the recipe has them, beside `collaborative` and `text`."""
 
     @abstractmethod
     def score(

@@ -27,7 +27,7 @@ from lastword.recommender.workspace import Workspace
 from lastword.training.job import Clock, Job
 from lastword.training.trainers.registry import TRAINERS
 
-_COUNTED = ("popular", "covisit")
+_COUNTED = ("popular", "covisit", "trend")
 _VECTORS = ("id_vectors", "vectors")
 _PER_ITEM = ("hashes", "text_hashes", "ids")
 _NEIGHBOURS = 16

@@ -17,6 +17,7 @@ from lastword.recommender.methods import PART_TYPES, part_type
 from lastword.recommender.parts import Decider, Merger, Retriever, Scorer, Settings
 from lastword.recommender.recipes.recipe import PartSpec, Recipe
 from lastword.recommender.retrievers.sequential import Sequential
+from lastword.recommender.retrievers.witnesses import Witness
 from lastword.recommender.storage import digest
 
 _NEEDS_TEXT = "needs items with text. Import the dataset with --items FILE"
@@ -125,7 +126,10 @@ class _Planner:
         plans = [plan for plan in plans if self._has_text or plan.method != "text"]
         if self._recipe.retrievers and not plans:
             raise self._refusal(_NEEDS_TEXT)
-        if self._recipe.diversity and all(p.method in ("covisit", "popular") for p in plans):
+        proposing = [plan for plan in plans if not issubclass(part_type(plan.method), Witness)]
+        if plans and not proposing:
+            raise self._refusal(f"has only evidence from {plans[0].method}. Add sasrec or covisit")
+        if self._recipe.diversity and all(p.method in ("covisit", "popular") for p in proposing):
             raise self._refusal("has no item vectors for `diversity`. Add sasrec, gru4rec or text")
         return plans
 
@@ -138,11 +142,13 @@ class _Planner:
             raise self._refusal(f"has no candidates for {lm.method}. Add `retrievers: [sasrec]`")
         if issubclass(kind, Prompted):
             return self._prompted(lm, retrieval)
-        if issubclass(kind, Scorer) and kind.needs_text and not self._has_text:
+        assert issubclass(kind, Scorer)
+        if kind.needs_text and not self._has_text:
             raise self._refusal(f"{_NEEDS_TEXT}, or train semantic-lm, which needs none")
         needs = {"collaborative": self._collaborative(retrieval)}
         if self._has_text:
             needs["text"] = self._text()
+        needs |= {plan.method: plan for plan in retrieval.retrievers if plan.method in kind.borrows}
         lm = PartPlan(lm.method, lm.settings, needs)
         # The blend gets the same size and care as fusion, its control.
         merger = retrieval.merger or self.part(PartSpec(method="fusion"), Merger)

@@ -1,8 +1,10 @@
 """Erased users: tombstones that outlive imports, and dataset versions without those users."""
 
 import hashlib
+import os
 import shutil
 import time
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -31,8 +33,8 @@ def record_erasure(workspace: Workspace, dataset_name: str, user_id: str) -> Non
 
 def erased_at(workspace: Workspace, dataset_name: str, user_id: str) -> int | None:
     """When the user was last erased, in epoch milliseconds. One file look-up."""
-    path = _folder(workspace, dataset_name) / _file_name(user_id)
-    return _time_in(path) if path.exists() else None
+    path = f"{_folder(workspace, dataset_name)}/{_file_name(user_id)}"  # quicker than a Path
+    return _time_in(Path(path)) if os.access(path, os.F_OK) else None
 
 
 def erasure_times(workspace: Workspace, dataset_name: str, user_ids: pl.Series) -> dict[str, int]:
@@ -112,6 +114,7 @@ def _scrub(workspace: Workspace, dataset_name: str, folder: Path) -> None:
             table.write_parquet(temporary)
 
 
+@cache
 def _folder(workspace: Workspace, dataset_name: str) -> Path:
     return workspace.dataset(dataset_name) / "erased"
 

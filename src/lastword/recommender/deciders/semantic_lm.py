@@ -14,7 +14,6 @@ from lastword.recommender.networks.frozen_lm import FrozenLm
 from lastword.recommender.networks.semantic_lm import SemanticLmNetwork, SemanticLmSettings
 from lastword.recommender.networks.weights import loaded
 from lastword.recommender.parts import Scorer
-from lastword.recommender.retrievers.sequential import Sequential
 from lastword.recommender.retrievers.text import TextSimilarity
 from lastword.recommender.threads import best_device
 
@@ -23,18 +22,22 @@ _BLANK = np.array([-1])
 _DECODED_AT_ONCE = 800
 
 
-def described(collaborative: Sequential, text: TextSimilarity | None, rows: Rows) -> Floats:
+def described(needs: Mapping[str, Any], rows: Rows) -> Floats:
     """The vectors that semantic ids quantise."""
-    return np.hstack([source.vectors[rows] for source in (collaborative, text) if source])
+    tables = [needs[role].vectors[rows] for role in ("collaborative", "text") if role in needs]
+    if "graph" in needs:
+        tables.append(needs["graph"].vectors_of(rows))
+    return np.hstack(tables)
 
 
 class SemanticLm(Scorer):
     settings_type = SemanticLmSettings
     features = ("lm", "lm_first_code", "lm_counter")
+    borrows = ("graph",)
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self._settings = stored.settings(SemanticLmSettings)
-        self._collaborative: Sequential = needs["collaborative"]
+        self._needs = needs
         self._text: TextSimilarity | None = needs.get("text")
         codebooks = stored.tensors["codebooks"]
         network = SemanticLmNetwork(self._settings, codebooks.shape[2])
@@ -52,7 +55,7 @@ class SemanticLm(Scorer):
         else:
             rows = np.r_[np.flatnonzero(ids[:, 0, 0] == NO_CODE), len(ids) : len(catalog)]
         if len(rows):
-            vectors = described(self._collaborative, self._text, rows)
+            vectors = described(self._needs, rows)
             self.semantic_ids = self.semantic_ids.assigned(rows, vectors)
 
     @torch.inference_mode()

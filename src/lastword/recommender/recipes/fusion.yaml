@@ -5,6 +5,8 @@ retrievers:
   - covisit
   - text
   - popular
+  - graph
+  - trend
 merger: fusion
 profiles:
   gpu:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from prometheus_client import Counter
+
 from lastword.recommender.data.traffic import Impression, ImpressionKind
 from lastword.recommender.pipeline.values import Candidates, Query, Slate
 from lastword.serving.deployments.mirror import CatalogView
@@ -90,21 +92,27 @@ class Answer:
 
     def count(self, metrics: Metrics, kind: ImpressionKind) -> None:
         variant, slate = self.key.variant, self.slate
-        metrics.requests.labels(variant, kind, slate.decided_by).inc()
+        metrics.of(metrics.requests, variant, kind, slate.decided_by).inc()
         if kind == "shadow":  # the rest describes what callers got
             return
+
+        def add(counter: Counter, amount: int, *labels: str) -> None:
+            series = metrics.of(counter, variant, *labels)  # which exists from here on, if at 0
+            if amount:
+                series.inc(amount)
+
         for stage, seconds in self.seconds.items():
-            metrics.stage_seconds.labels(variant, stage).observe(seconds)
+            metrics.of(metrics.stage_seconds, variant, stage).observe(seconds)
         if self.degraded:
-            metrics.fallbacks.labels(variant, self.degraded).inc()
-        metrics.repairs.labels(variant, "dropped").inc(slate.dropped)
-        metrics.repairs.labels(variant, "filled").inc(slate.filled)
+            add(metrics.fallbacks, 1, self.degraded)
+        add(metrics.repairs, slate.dropped, "dropped")
+        add(metrics.repairs, slate.filled, "filled")
         if slate.named:
-            metrics.named.labels(variant, "invented").inc(slate.invented)
-            metrics.named.labels(variant, "repeated").inc(slate.repeated)
-            metrics.named.labels(variant, "real").inc(slate.named - slate.invented - slate.repeated)
-        metrics.tokens.labels(variant).inc(slate.tokens)
-        metrics.unknown_ids.labels(variant).inc(self.question.query.unknown_ids)
+            add(metrics.named, slate.invented, "invented")
+            add(metrics.named, slate.repeated, "repeated")
+            add(metrics.named, slate.named - slate.invented - slate.repeated, "real")
+        add(metrics.tokens, slate.tokens)
+        add(metrics.unknown_ids, self.question.query.unknown_ids)
 
     def items(self) -> dict[str, SlateItem]:
         titles = self.question.view.catalog.titles

@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import redis
-
 from lastword.recommender.data.catalog import Catalog
 from lastword.recommender.data.filters import ItemFilter
 from lastword.recommender.data.traffic import ImpressionKind
@@ -73,9 +71,9 @@ class Answering:
         models = [await self._models.load(ModelKey.of(arm)) for arm in plan.arms]
         budget = _budget(request, models)
         question = await self._question(request, request_id, live, plan.depth, budget)
-        answers = await asyncio.gather(
-            *(self.answer(question, served, started, budget) for served in models)
-        )
+        answering = [self.answer(question, served, started, budget) for served in models]
+        # A task for the usual lone model would cost two more turns of the loop.
+        answers = await asyncio.gather(*answering) if len(models) > 1 else [await answering[0]]
         display = plan.display([answer.item_ids for answer in answers])
         for arm, answer in zip(plan.arms, answers, strict=True):
             self.record(answer, plan.kind, arm.label, display)
@@ -165,11 +163,9 @@ class Answering:
         """None if Redis does not say in time."""
         if user_id is None:
             return UserState([], [])
-        if self._models.mirror.connected:
-            with suppress(redis.RedisError, TimeoutError):
-                async with asyncio.timeout(min(max(budget / 2, 0.05), 2)):
-                    return await self._histories.of(user_id)
-        return None
+        if not self._models.mirror.connected:
+            return None
+        return await self._histories.within(min(max(budget / 2, 0.05), 2), user_id)
 
     async def answer(
         self, question: Question, served: ServedModel, started: float, budget: float

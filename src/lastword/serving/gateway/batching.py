@@ -26,8 +26,14 @@ class Batcher:
     """The queue of one model at one stage. Nothing waits for company, and nothing raises."""
 
     def __init__(
-        self, stage: str, send: Callable[[list[Any]], Awaitable[Sequence[Any]]], lanes: int
+        self,
+        stage: str,
+        send: Callable[[list[Any]], Awaitable[Sequence[Any]]],
+        lanes: int,
+        paced: bool = True,
     ) -> None:
+        """Unless `paced`, a batch is taken to cost no more than one job, so none is shed early."""
+        self._paced = paced
         self.last_answered = 0.0
         self.lanes = lanes
         """How many calls may be out at once. Any thread may change it."""
@@ -45,7 +51,7 @@ class Batcher:
         while self._waiting and self._waiting[0].result.done():
             self._waiting.popleft()
         queue_seconds = len(self._waiting) * self._seconds_each / self.lanes
-        if len(self._waiting) >= MAX_WAITING or queue_seconds > left / 2:
+        if len(self._waiting) >= MAX_WAITING or (self._paced and queue_seconds > left / 2):
             return self._failure("overloaded")
         waiting = _Waiting(job, deadline, asyncio.get_running_loop().create_future())
         self._waiting.append(waiting)
@@ -71,7 +77,7 @@ class Batcher:
         batch: list[_Waiting] = []
         now, budget = time.monotonic(), _LONGEST_BATCH_SECONDS
         while self._waiting and len(batch) < MAX_BATCH:
-            if batch and (len(batch) + 1) * self._seconds_each > budget:
+            if batch and self._paced and (len(batch) + 1) * self._seconds_each > budget:
                 break
             waiting = self._waiting.popleft()
             if not waiting.result.done():

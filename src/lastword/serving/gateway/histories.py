@@ -1,6 +1,7 @@
 """A user's whole history: what was imported, and what has happened since."""
 
 import heapq
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice
@@ -11,6 +12,8 @@ from lastword.recommender.data.attributes import about_user
 from lastword.recommender.data.dataset import Dataset
 from lastword.recommender.data.erasure import erased_at
 from lastword.recommender.data.splits import LeaveOneOut
+from lastword.recommender.pipeline.values import Failure
+from lastword.serving.gateway.batching import Batcher
 from lastword.serving.settings import Wiring
 from lastword.serving.state.users import MAX_HISTORY, TimedEvents, UserStore
 
@@ -28,6 +31,8 @@ def merged(imported: list[tuple[int, str]], live: list[tuple[int, str]]) -> list
 
     A live event that `data refresh` has folded into the dataset is in both, and counts once.
     """
+    if not live:
+        return [item_id for _, item_id in imported[-MAX_HISTORY:]]
     folded = set(live)
     kept = [event for event in imported if event not in folded]
     times = accumulate((timestamp for timestamp, _ in kept), max)
@@ -42,6 +47,7 @@ class Histories:
     def __init__(self, wiring: Wiring, users: UserStore) -> None:
         self._wiring = wiring
         self._users = users
+        self._reads = Batcher("history", users.read, lanes=1, paced=False)
         dataset = wiring.dataset()
         split = LeaveOneOut(dataset)
         self._ids = dataset.catalog.ids
@@ -53,12 +59,13 @@ class Histories:
             self._disliked = dict(dataset.users.select("user_id", "disliked").drop_nulls().rows())
 
     async def of(self, user_id: str) -> UserState:
-        live = await self._users.read(user_id)
-        imported = self._imported(user_id)
-        return UserState(
-            merged(imported.history, live.history),
-            list(dict.fromkeys([*imported.disliked, *live.disliked])),
-        )
+        (live,) = await self._users.read([user_id])
+        return self._joined(user_id, live)
+
+    async def within(self, seconds: float, user_id: str) -> UserState | None:
+        """Shares a round trip with the requests around it. None if Redis does not say in time."""
+        live = await self._reads.submit(user_id, time.monotonic() + seconds)
+        return None if isinstance(live, Failure) else self._joined(user_id, live)
 
     def about(self, user_id: str | None, attributes: list[str]) -> tuple[str, ...]:
         if user_id is None or self._erased(user_id):
@@ -72,6 +79,13 @@ class Histories:
 
     def some_users(self, count: int) -> list[str]:
         return list(islice((user for user in self._places if not self._erased(user)), count))
+
+    def _joined(self, user_id: str, live: TimedEvents) -> UserState:
+        imported = self._imported(user_id)
+        return UserState(
+            merged(imported.history, live.history),
+            list(dict.fromkeys([*imported.disliked, *live.disliked])),
+        )
 
     def _imported(self, user_id: str) -> TimedEvents:
         place, disliked = self._places.get(user_id), self._disliked.get(user_id, [])

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ class Metrics:
         """Of each stage that scales. Every gateway knows them, so they need no file."""
         self._registry.register(self)
 
+        self.of = cache(lambda metric, *labels: metric.labels(*labels))
+        """For every request's metrics, as `labels` costs more than the counting."""
         self.http = _counter("http_requests", "HTTP requests.", "route", "status")
         self.requests = _counter("requests", "Slates made.", "variant", "kind", "decided_by")
         self.fallbacks = _counter("fallbacks", "Degraded slates.", "variant", "reason")

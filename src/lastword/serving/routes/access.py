@@ -76,8 +76,9 @@ def _authorize(request: Request, keys: Keys, admin: bool) -> None:
 
 def _is(token: str, key: str | None) -> bool:
     """Digests are compared, so that the time tells nothing even of the key's length."""
-    given, wanted = (hashlib.sha256(text.encode()).digest() for text in (token, key or ""))
-    return hmac.compare_digest(given, wanted) and key is not None
+    return key is not None and hmac.compare_digest(
+        *(hashlib.sha256(text.encode()).digest() for text in (token, key))
+    )
 
 
 def _refuse_other_sites(request: Request) -> None:

@@ -58,4 +58,4 @@ class Admission:
         if scope["path"].startswith("/v1/") and not scope.get("state", {}).get("dry_run"):
             route = scope.get("route")
             name = f"{min(route.methods)} {route.path_format}" if route else "other"
-            self._metrics.http.labels(name, status).inc()
+            self._metrics.of(self._metrics.http, name, status).inc()

@@ -27,6 +27,7 @@ class UserStore:
         self._client = client
         self._dataset = dataset
         self._add = script(client, "add_events")
+        self._read = script(client, "read_users")
 
     async def add(self, events: Sequence[Event]) -> int:
         """Returns how many were not duplicates."""
@@ -46,15 +47,15 @@ class UserStore:
             raise streams.stream_full("events")
         return int(accepted)
 
-    async def read(self, user_id: str) -> TimedEvents:
-        history_key, disliked_key = self._keys(user_id)
-        both = self._client.pipeline(transaction=False)
-        both.zrange(history_key, 0, -1, withscores=True).zrange(disliked_key, 0, -1)
-        history, disliked = await both.execute()
-        return TimedEvents(
-            [(int(timestamp), member[_ARRIVAL_DIGITS:]) for member, timestamp in history],
-            [member[_ARRIVAL_DIGITS:] for member in disliked],
-        )
+    async def read(self, user_ids: Sequence[str]) -> list[TimedEvents]:
+        users = await self._read([name for user_id in user_ids for name in self._keys(user_id)])
+        return [
+            TimedEvents(
+                list(zip(_times(history[1::2]), _item_ids(history[::2]), strict=True)),
+                _item_ids(disliked),
+            )
+            for history, disliked in users
+        ]
 
     async def erase(self, user_id: str) -> None:
         await self._client.delete(*self._keys(user_id))
@@ -62,3 +63,11 @@ class UserStore:
     def _keys(self, user_id: str) -> tuple[str, str]:
         user = hashed(user_id)
         return key(self._dataset, f"history:{user}"), key(self._dataset, f"disliked:{user}")
+
+
+def _times(scores: Sequence[str]) -> list[int]:
+    return [int(float(score)) for score in scores]
+
+
+def _item_ids(members: Sequence[str]) -> list[str]:
+    return [member[_ARRIVAL_DIGITS:] for member in members]

@@ -1,4 +1,4 @@
-"""The methods that only count: popularity and co-visits."""
+"""The methods that only count: popularity, trend and co-visits."""
 
 from itertools import pairwise
 
@@ -12,15 +12,24 @@ from lastword.recommender.retrievers.popular import COUNT_FLOOR
 from lastword.training.job import Job
 
 _BLOCK = 1024  # items whose links are sorted at a time, which bounds the memory
+_TREND_DECAY = 0.6
 
 
 def fit_popular(job: Job, settings: Settings) -> PartContent:
     return PartContent({"counts": job.item_counts}, job.catalog.ids)
 
 
+def fit_trend(job: Job, settings: Settings) -> PartContent:
+    """An item with few events stays near zero, which stands for the usual."""
+    lateness = _TREND_DECAY**job.events.events_to_come
+    sums = np.bincount(job.events.rows, lateness / lateness.mean(), len(job.catalog))
+    scores = np.log((sums + COUNT_FLOOR) / (job.item_counts + COUNT_FLOOR))
+    return PartContent({"scores": scores.astype(np.float32)}, job.catalog.ids)
+
+
 def fit_covisit(job: Job, settings: CovisitSettings) -> PartContent:
     damping = sparse.diags_array(np.maximum(job.item_counts, COUNT_FLOOR) ** -settings.damping)
-    forward = (damping @ _followers(job, settings) @ damping).tocsr()
+    forward = (damping @ followers(job, settings.reach, settings.distance_decay) @ damping).tocsr()
     backward = forward.T.tocsr()
     # Complex numbers keep both directions of a link in one entry.
     blocks = [
@@ -46,13 +55,13 @@ def _strongest(links: sparse.coo_array, most: int) -> tuple[np.ndarray, np.ndarr
     )
 
 
-def _followers(job: Job, settings: CovisitSettings) -> sparse.csr_array:
+def followers(job: Job, reach: int, distance_decay: float) -> sparse.csr_array:
     """Entry (a, b) sums, over the times that b came after a, a weight that falls with the gap."""
     rows, to_come = job.events.rows, job.events.events_to_come
     shape = (len(job.catalog), len(job.catalog))
     total = sparse.csr_array(shape)
-    for gap in range(1, settings.reach + 1):
+    for gap in range(1, reach + 1):
         earlier = np.flatnonzero(to_come >= gap)
-        weights = np.full(len(earlier), settings.distance_decay ** (gap - 1))
+        weights = np.full(len(earlier), distance_decay ** (gap - 1))
         total += sparse.csr_array((weights, (rows[earlier], rows[earlier + gap])), shape)
     return total

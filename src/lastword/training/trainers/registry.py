@@ -12,6 +12,7 @@ from lastword.training.trainers import (
     adapters,
     bigrec,
     counting,
+    graph,
     heads,
     llmrank,
     pretrained,
@@ -36,6 +37,8 @@ _NOTHING_TO_FIT = Trainer(lambda job, settings: PartContent(), 0.01)
 TRAINERS = {
     "popular": Trainer(counting.fit_popular, 0.01),
     "covisit": Trainer(counting.fit_covisit, 0.05),
+    "graph": Trainer(graph.fit_graph, 0.5),
+    "trend": Trainer(counting.fit_trend, 0.01),
     "encoder": Trainer(text.fit_encoder, 0.1),
     "text": Trainer(text.fit_text, 1),
     "sasrec": Trainer(sequential.fit_sequential, 4),

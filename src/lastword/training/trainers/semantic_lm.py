@@ -27,7 +27,7 @@ _BLANKED = 0.1
 
 def fit_semantic_lm(job: Job, settings: SemanticLmSettings) -> PartContent:
     text = job.needs.get("text")
-    vectors = described(job.needs["collaborative"], text, np.arange(len(job.catalog)))
+    vectors = described(job.needs, np.arange(len(job.catalog)))
     by_popularity = best_first(np.maximum(job.item_counts, COUNT_FLOOR))
     semantic_ids = learn_semantic_ids(vectors, by_popularity, settings, job.seed)
     code_use = checked_code_use(semantic_ids)
