@@ -5,6 +5,7 @@ At a request's size the cost is in the number of operations, so these use as few
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -59,7 +60,7 @@ class _FrozenTransformer:
 
 
 class _FrozenBlock:
-    def __init__(self, trained: nn.Module) -> None:
+    def __init__(self, trained: Any) -> None:
         weights = trained.state_dict()
 
         def linear(name: str, norm: str | None = None) -> tuple[Tensor, Tensor]:

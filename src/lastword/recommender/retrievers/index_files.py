@@ -57,7 +57,9 @@ class IndexFiles:
         self.probes = manifest.probes
         self.stamps: Rows = np.load(folder / "stamps.npy", mmap_mode="r")
         self.known: Mask = np.load(folder / "known.npy")
-        self.clusters = faiss.read_index(str(folder / "clusters.faiss"), faiss.IO_FLAG_MMAP_IFC)
+        self.clusters: Any = faiss.read_index(
+            str(folder / "clusters.faiss"), faiss.IO_FLAG_MMAP_IFC
+        )
         self._width = manifest.width
         # Held open, so that a running process outlives the deletion of the cache.
         self._vectors: BinaryIO = (folder / "vectors.f32").open("rb")
@@ -111,7 +113,7 @@ def _build(folder: Path, source: IndexSource) -> None:
         if len(rows):
             queries = source.queries_for(random.choice(rows, _TRIAL_QUERIES))
             probes, recall = _enough_probes(clusters, vectors, known, queries)
-        (staged / "clusters.faiss").write_bytes(faiss.serialize_index(clusters))
+        (staged / "clusters.faiss").write_bytes(faiss.serialize_index(clusters).data)
         np.save(staged / "stamps.npy", source.stamps)
         np.save(staged / "known.npy", known)
         files = {path.name: file_digest(path) for path in sorted(staged.iterdir())}
@@ -122,7 +124,9 @@ def _build(folder: Path, source: IndexSource) -> None:
 
 def _clustered(vectors: Floats, rows: Rows, random: np.random.Generator) -> Any:
     count = max(1, min(2 * math.isqrt(len(rows)), len(rows) // _SAMPLE_PER_CLUSTER))
-    clusters = faiss.index_factory(vectors.shape[1], f"IVF{count},SQ8", faiss.METRIC_INNER_PRODUCT)
+    clusters: Any = faiss.index_factory(
+        vectors.shape[1], f"IVF{count},SQ8", faiss.METRIC_INNER_PRODUCT
+    )
     clusters.cp.min_points_per_centroid = 1
     sample = np.sort(random.permutation(rows)[: _SAMPLE_PER_CLUSTER * count])
     clusters.train(vectors[sample] if len(sample) else vectors[:1])

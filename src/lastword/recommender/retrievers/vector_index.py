@@ -37,7 +37,7 @@ class Wanted:
     @cached_property
     def selector(self) -> Any:
         bitmap = np.packbits(self.items, bitorder="little")
-        selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
+        selector: Any = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
         selector.referenced_objects = [bitmap]
         return selector
 

@@ -23,7 +23,7 @@ def fit_graph(job: Job, settings: GraphSettings) -> PartContent:
     links = (scale @ links @ scale).tocsr().astype(np.float32)
     links = links / _largest_eigenvalue(links) + _SHIFT * sparse.eye_array(len(degrees), dtype="f4")
 
-    width = max(1, min(settings.width, np.count_nonzero(degrees) // _ITEMS_PER_DIRECTION))
+    width = max(1, min(settings.width, int(np.count_nonzero(degrees)) // _ITEMS_PER_DIRECTION))
     basis = np.random.default_rng(job.seed).standard_normal((len(degrees), width), np.float32)
     with progress_bar(job.name) as show:
         for done in range(settings.iterations):

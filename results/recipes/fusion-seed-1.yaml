@@ -1,0 +1,2 @@
+description: fusion, to be trained with --seed 1
+extends: fusion
