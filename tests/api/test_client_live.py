@@ -48,6 +48,7 @@ def test_events_shape_the_next_slate_and_count_once(client, catalog):
 
 @pytest.mark.parametrize("name", ODD_IDS)
 def test_any_id_makes_the_round_trip(client, catalog, name):
+    client.erase_user(name)  # other tests of the shared server use such names too
     client.send_events([{"user_id": name, "item_id": catalog.ids[0]}])
     assert client.user(name).history == [catalog.ids[0]]
     client.erase_user(name)

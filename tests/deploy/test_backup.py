@@ -39,7 +39,7 @@ def restored_from(server, folder):
 
 async def history_in(url, user_id):
     async with connect_async(url) as client:
-        events = await UserStore(client, "shop").read(user_id)
+        (events,) = await UserStore(client, "shop").read([user_id])
         await client.connection_pool.disconnect()
     return [item_id for _, item_id in events.history]
 

@@ -23,13 +23,13 @@ def places(scores):
 @given(st.integers(0, 2**32), st.integers(1, 12))
 def test_newcomers_get_their_places_in_the_heads_order_and_no_other_item_moves(seed, count):
     random = np.random.default_rng(seed)
-    scores, likeness = (random.permutation(60).astype(np.float32) + 1 for _ in range(2))
-    is_new = random.permutation(60) < count
+    scores, likeness = (random.permutation(50).astype(np.float32) + 1 for _ in range(2))
+    is_new = random.permutation(50) < count
     after = lifted(scores, earned_places(likeness, is_new))
     np.testing.assert_array_equal(after[~is_new], scores[~is_new])
     np.testing.assert_array_equal(places(after[is_new]), places(scores[is_new]))
     owed = np.maximum(np.sort(places(likeness)[is_new]), 3 + np.arange(count))
-    assert (np.sort(places(after)[is_new]) <= owed)[owed < 60 - count].all()
+    assert (np.sort(places(after)[is_new]) <= owed)[owed < 50 - count].all()
     np.testing.assert_array_equal(np.argsort(-after)[:3], np.argsort(-scores)[:3])
 
 

@@ -251,7 +251,7 @@ def test_variants_are_tabled_and_plotted_from_their_records(page, server):
 def test_every_page_fits_a_phone_and_is_reached_by_keyboard(page):
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto("/")
-    for drawn in (".move", "table", ".point"):
+    for drawn in (".move", "[aria-label=Message]", "table", ".point"):
         page.keyboard.press("Tab")
         page.keyboard.press("Enter")
         expect(page.locator(drawn).first).to_be_visible()

@@ -11,6 +11,8 @@ from lastword.recommender.arrays import Floats, Mask, Rows, best_first
 NO_PLACE = -1
 _KEPT_PLACES = 3
 """The first places are worth most, so a newcomer has to win them by its own score."""
+_ALIKE_PLACES = 50
+"""A newcomer that text puts further down never takes the place that a better match earned."""
 
 
 def earned_places(likeness: Floats, is_new: Mask) -> Rows | None:
@@ -29,7 +31,7 @@ def lifted(scores: Floats, earned: Rows | None) -> Floats:
     new, others = np.flatnonzero(is_new), np.sort(scores[~is_new])[::-1]
     if not len(others):
         return scores
-    new, turns = new[best_first(scores[new])], np.arange(len(new))
+    new, turns = new[np.lexsort((-scores[new], earned[new] >= _ALIKE_PLACES))], np.arange(len(new))
     above = np.maximum(np.sort(earned[new]) - turns, _KEPT_PLACES)
     between = above - 1 + (turns + 1) / (len(new) + 1)
     least = np.interp(between, np.arange(len(others)), others, right=-np.inf)
