@@ -57,13 +57,13 @@ def test_chat_follows_the_catalog_and_a_users_dislikes(server):
     item = {"title": "Quillon Hammock", "brand": "Quillon", "category": "Hammocks", "price": 31}
     server.call("PUT", "/v1/items/chat-hammock", item)
     try:
-        eventually(lambda: ids(chat(server, "a Quillon hammock")) == ["chat-hammock"])
+        eventually(lambda: ids(chat(server, "a hammock by Quillon")) == ["chat-hammock"])
         time.sleep(0.5)  # for the other gateway
         server.send("picky", "chat-hammock", type="dislike")
-        assert ids(chat(server, "a Quillon hammock", user_id="picky")) == []
+        assert ids(chat(server, "a hammock by Quillon", user_id="picky")) == []
     finally:
         server.call("DELETE", "/v1/items/chat-hammock")
-    eventually(lambda: "chat-hammock" not in ids(chat(server, "a Quillon hammock")))
+    eventually(lambda: "chat-hammock" not in ids(chat(server, "a hammock by Quillon")))
 
 
 def test_chat_takes_part_in_the_experiment(configurable, lastword):

@@ -100,6 +100,7 @@ class TestRdRec(TestP5):
         assert all("2.5" in attribute for _, _, attribute in rationales)
 
 
+@pytest.mark.slow
 def test_without_texts_and_reviews_each_says_what_stands_in(shop, t5):
     dataset = save_dataset(shop, "bare", open_dataset(shop, "shop").events)
     recipes = [small_recipe(name, steps=2) for name in ("tiger", "liger", "pod", "rdrec")]
@@ -140,6 +141,7 @@ def test_the_search_gives_what_generate_gives(t5_shop, lastword):
     assert [result["same_list"] for result in json.loads(done.stdout)["results"]] == [1, 1, 1]
 
 
+@pytest.mark.slow
 def test_served_lists_are_the_replayed_ones(t5_shop, lastword, tmp_path_factory):
     workspace = copy_of(t5_shop, tmp_path_factory)
     replay(workspace, "p5-cid")

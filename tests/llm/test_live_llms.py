@@ -27,6 +27,7 @@ def live(llm_shop, faulty_server, tmp_path_factory):
 
 
 @pytest.mark.parametrize("variant", ["stella", "llara", "collm", "genrec", "bigrec"])
+@pytest.mark.slow
 def test_served_lists_are_the_replayed_ones(live, variant):
     here = Recommender("shop", variant, home=live.workspace.root)
     with ThreadPoolExecutor(3) as pool:
@@ -39,6 +40,7 @@ def test_served_lists_are_the_replayed_ones(live, variant):
         assert len(set(ids(answer)) & set(expected.item_ids)) >= 9
 
 
+@pytest.mark.slow
 def test_probes_do_not_keep_a_prompted_llm_busy(live, faulty):
     faulty.says("A")
     with environment({"LASTWORD_CHAT_URL": faulty.url}):
@@ -49,6 +51,7 @@ def test_probes_do_not_keep_a_prompted_llm_busy(live, faulty):
     assert all(live.http.get("/readyz").is_success for _ in range(3)) and not faulty.requests
 
 
+@pytest.mark.slow
 def test_inventions_reach_the_trace_and_the_metrics(live, faulty):
     faulty.says("Z, B, B")
     answer = live.recommend(user_id=USERS[0], variant="remote", trace=True)
@@ -57,6 +60,7 @@ def test_inventions_reach_the_trace_and_the_metrics(live, faulty):
     assert live.metric("lm_items_total", variant="remote", kind="invented") == 1
 
 
+@pytest.mark.slow
 def test_a_stuck_llm_keeps_its_own_deadline_and_holds_up_no_other(live, faulty):
     faulty.script = lambda path, body: None
     stuck = live.recommend(user_id=USERS[0], variant="remote", deadline_ms=None)

@@ -111,6 +111,7 @@ def test_the_audit_finds_a_planted_bias_and_bootstrap_flattens_it(llm_shop, faul
         audit_position(replayer(llm_shop), ModelStore(llm_shop, "shop").get("sasrec"), 1, 6, print)
 
 
+@pytest.mark.slow
 def test_the_commands_report_save_and_fail_a_pipeline(llm_shop, lastword, tmp_path):
     options = ["--data", "shop", "--save", tmp_path, "--json"]
     audit = ["audit", "position", "semantic-lm", "llamarec", "--sample", 3, "--slots", 6]

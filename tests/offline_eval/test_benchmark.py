@@ -64,6 +64,7 @@ def test_published_figures_go_with_the_datas_size_and_cover_the_studys_ten():
     assert published.category_of(sizes) is None
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_keeps_its_rows_and_goes_on(shop, lastword, tmp_path):
     recipe, saved = tmp_path / "slow.yaml", tmp_path / "saved"
     recipe.write_text(SMALL.format("sasrec", 150, "width: 16"))
@@ -108,6 +109,7 @@ def test_a_row_that_fails_spoils_no_other_and_sets_the_exit_code(shop, lastword,
     assert (rows["popular"]["users"], rows["lost"]["users"]) == ("1000", "")
 
 
+@pytest.mark.slow
 def test_other_protocols_get_reports_of_their_own(shop, lastword):
     for protocol in ("leave-one-out", "19-negatives", "temporal"):
         command = ["bench", "quality", "popular", "covisit", "--data=shop", "--protocol", protocol]

@@ -25,6 +25,7 @@ def test_training_sees_no_cold_item_and_no_test_target(shop, tmp_path):
     assert not set(targets) & set(trained.select("user_id", "item_id").rows())
 
 
+@pytest.mark.slow
 def test_the_audit_tells_who_reaches_cold_items(shop, lastword, tmp_path):
     before = ModelStore(shop, "shop").get("covisit")
     options = ["--data=shop", "--share=0.2", "--min-share-of-text=0.5", "--json"]
@@ -43,6 +44,7 @@ def test_the_audit_tells_who_reaches_cold_items(shop, lastword, tmp_path):
     assert ModelStore(shop, "shop").get("covisit") == before
 
 
+@pytest.mark.slow
 def test_a_text_based_model_replays_on_another_catalog_with_no_fitting(shop, lastword):
     own = open_dataset(shop, "shop")
     renamed = pl.col("item_id") + "-elsewhere"

@@ -121,6 +121,7 @@ def test_a_slow_lm_degrades_answers_and_readiness_until_it_is_quick_again(server
     assert_in_time(responses)
 
 
+@pytest.mark.slow
 def test_a_model_that_hangs_in_a_healthy_process_is_replaced(server):
     (replica,) = server.replicas("lm")
     with server.load(pause=0.2, deadline_ms=DEADLINE_MS) as responses:

@@ -133,6 +133,7 @@ def test_live_traffic_trains_a_version_that_takes_over_and_can_be_rolled_back(
 
 
 @pytest.mark.parametrize("victims", ["serve", "all-but-redis"])
+@pytest.mark.slow
 def test_a_restart_after_sigkill_loses_nothing_and_meets_no_orphan(server, victims):
     def state():
         users = [f"user-{number:04}" for number in range(100, 120)]

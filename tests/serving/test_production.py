@@ -138,6 +138,7 @@ def test_a_redis_that_lost_its_data_gets_the_config_and_catalog_back(server, red
     eventually(lambda: "Redis lost data" in server.output)
 
 
+@pytest.mark.slow
 def test_no_generated_request_gets_a_5xx_or_an_answer_off_the_schema(server, tmp_path):
     config = server.call("GET", "/v1/config")
     checks = "not_a_server_error,response_schema_conformance,content_type_conformance"
