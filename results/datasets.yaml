@@ -19,8 +19,10 @@ datasets:
       keep seen items: compare them with the --seen keep table only. No input marks an item as seen,
       but the heads of fusion and semantic-lm can learn from their evidence to rank such items low,
       which the published methods may not do. genrec and bigrec need titles, and are not measured.
+      The heads are also fitted on validation targets, where the papers only choose checkpoints.
+      The two variants that end in seed-1 repeat fusion and semantic-lm with a second seed.
       p5 and pod fall below popularity: a CPU's schedule is too short to learn random ids. Times of the
-      variants that write ids, and of bert4rec, were taken while other work shared the cores.
+      variants that write ids, bert4rec, fusion and semantic-lm were taken while other work shared the cores.
     benchmark: Industrial_and_Scientific
     published:
       - method: GRU4Rec in RecBole
@@ -50,10 +52,9 @@ datasets:
       mostly copy the list, and none of reflect's rewrites beat its first instruction. llamarec and llara,
       tuned on 800 examples, stay at chance. Validation chose bigrec's largest prior weight, so it is
       nearly sasrec; "the LM alone" is bigrec with no prior. Variants with fewer users are best read
-      in the paired comparisons. Leave-one-out latency was taken on an idle machine. The other
-      protocols' latency, training times, and the prompted variants' throughput and replay times were
-      taken while other work shared the cores, as were all times of the variants that write ids and
-      of the chat. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
+      in the paired comparisons. The latency of the single retrievers and the prompted variants was
+      taken on an idle machine, and the other times while other work shared the cores. Under the temporal
+      protocol and in the chat's tasks, fusion had no graph or trend among its retrievers. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled.
   beauty:
     title: Amazon'14 Beauty
@@ -62,7 +63,7 @@ datasets:
       With titles (McAuley Lab; He and McAuley 2016): 22,332 users, 12,086 items and 198,215 events.
       That is slightly less than the set in the TIGER and P5 papers, so their figures are not set
       beside these. Times are whole days: 43% of users' last two events tie, and ties stand in id
-      order, which is kept as in those papers. Training times were taken while the other core was busy.
+      order, which is kept as in those papers. Times were taken while the other core was busy.
   instruments:
     title: Amazon'14 Musical Instruments
     import_command: lastword data import instruments --interactions reviews_Musical_Instruments_5.json.gz
@@ -82,7 +83,7 @@ datasets:
     title: ReDial
     note: >-
       The 1,342 dialogues of its test split (Li et al. 2018; CC BY 4.0), in two halves. The films
-      have names and nothing else, so a wish for a genre finds little.
+      have names and nothing else, so a wish for a genre finds little. fusion had no graph or trend here.
   movielens:
     title: MovieLens-100K
     import_command: lastword data import movielens --interactions ml-100k.inter --items ml-100k.item --users ml-100k.user

@@ -28,13 +28,15 @@ settings.load_profile("seeded")
 
 STARTS_ITS_OWN_SERVERS = {"confined", "demo", "faults", "lifecycle", "live_llms", "production"}
 STARTS_ITS_OWN_SERVERS |= {"serve_config", "two_nodes", "writers"}
+# These need no server, and even the two groups out.
+STANDS_ALONE = {"benchmark", "guide", "protocols", "replay_command", "train"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Two groups of a like length for two workers, so that the shared server starts only once."""
     for item in items:
-        own = item.path.stem.removeprefix("test_") in STARTS_ITS_OWN_SERVERS
+        own = item.path.stem.removeprefix("test_") in STARTS_ITS_OWN_SERVERS | STANDS_ALONE
         item.add_marker(pytest.mark.xdist_group("own-servers" if own else "shared"))
         if item.get_closest_marker("slow") and not os.environ.get("LASTWORD_TEST_SLOW"):
             item.add_marker(pytest.mark.skip(reason="slow: `make test-release` runs it"))

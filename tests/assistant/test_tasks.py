@@ -47,6 +47,7 @@ def test_an_items_public_rating_needs_its_field(shop):
     assert found["llm"]["mae"] > 2000 and "auc" not in found["llm"]
 
 
+@pytest.mark.slow
 def test_served_texts_have_no_unsupported_word(shop):
     explained = task(shop, "explanation", "covisit", "--sample", 3)
     assert explained["metrics"]["served"]["unsupported"] == 0

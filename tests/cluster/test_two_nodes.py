@@ -18,6 +18,8 @@ from tests.serving.live import PATIENT_MS, Server, eventually, ids
 
 _TIMED = ("created", "latency", "users_per_second", "replay_seconds")
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def workspace(replayed_shop, tmp_path_factory):

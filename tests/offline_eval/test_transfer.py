@@ -3,6 +3,7 @@
 import json
 
 import polars as pl
+import pytest
 
 from lastword.offline_eval.replay import Replayer
 from lastword.offline_eval.studies.cold_start import ColdStart
