@@ -57,7 +57,9 @@ def copied_ids(ids: Sequence[str], times: int) -> list[str]:
 
 def write_copies(dataset: Dataset, times: int, folder: Path) -> list[str]:
     """Each copy has users and items of its own. Returns the options that import the files."""
-    tables = {"interactions": dataset.events.drop("review")}
+    # A file may not have times for only some events. Without any, its order counts.
+    untimed = ["timestamp"] if dataset.events["timestamp"].null_count() else []
+    tables = {"interactions": dataset.events.drop("review", *untimed)}
     if dataset.catalog.has_text:
         tables["items"] = dataset.catalog.frame.drop("extra", "hidden")
     options = []
