@@ -29,7 +29,8 @@ settings.load_profile("seeded")
 STARTS_ITS_OWN_SERVERS = {"confined", "demo", "faults", "lifecycle", "live_llms", "production"}
 STARTS_ITS_OWN_SERVERS |= {"serve_config", "two_nodes", "writers"}
 # These need no server, and even the two groups out.
-STANDS_ALONE = {"benchmark", "guide", "protocols", "replay_command", "train"}
+STANDS_ALONE = {"audits", "benchmark", "data_command", "files", "protocols", "replay_command"}
+STANDS_ALONE |= {"soft_llm", "tasks", "train"}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -6,10 +6,13 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pytest
+
 CHECKOUT = Path(__file__).parents[1]
 GUIDE = (CHECKOUT / "docs" / "extending.md").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_guide_adds_a_retriever_and_a_decider(shop, lastword, tmp_path):
     package = shutil.copytree(CHECKOUT / "src" / "lastword", tmp_path / "src" / "lastword")
     files = re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", GUIDE, re.DOTALL)

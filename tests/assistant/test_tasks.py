@@ -55,6 +55,7 @@ def test_served_texts_have_no_unsupported_word(shop):
     assert task(shop, "summary", "--sample", 2)["metrics"]["few-shot, served"]["unsupported"] == 0
 
 
+@pytest.mark.slow
 def test_simulated_shoppers_find_their_items(shop, pretrained):
     chat = task(shop, "chat", "fusion", "--sample", 6, "--judge", pretrained)["metrics"]["chat"]
     assert chat["success"] > 0.5 and chat["violations"] == chat["invented"] == 0

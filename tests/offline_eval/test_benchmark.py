@@ -27,6 +27,7 @@ def spreadsheet(folder, stem="quality.keep"):
 
 
 @pytest.mark.parametrize("category", ["Musical_Instruments", "Industrial_and_Scientific"])
+@pytest.mark.slow
 def test_a_fetched_category_ends_in_three_reports(category, trained_shop, lastword, tmp_path):
     shop = open_dataset(trained_shop, "shop")
     log = shop.events.select("user_id", "timestamp", parent_asin="item_id", rating=5.0)

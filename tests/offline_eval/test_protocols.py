@@ -52,6 +52,7 @@ def test_a_log_with_no_course_of_time_is_refused(shop, time, message):
         Temporal(save_dataset(shop, "timeless", events))
 
 
+@pytest.mark.slow
 def test_a_temporal_model_is_trained_replayed_and_kept_apart(shop, lastword):
     usual = ModelStore(shop, "shop").get("covisit")
     options = ["covisit", "--data=shop", "--protocol=temporal", "--json"]

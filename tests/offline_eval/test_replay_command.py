@@ -117,6 +117,7 @@ def test_the_default_variant_on_validation_with_seen_items_kept(shop, lastword, 
     assert f"{record.metrics['hit@10']:.4f}"[1:] in done.stdout
 
 
+@pytest.mark.slow
 def test_a_model_that_saw_all_events_is_replayed_by_its_twin(shop, lastword):
     twin = ModelStore(shop, "shop").get("popular")
     assert lastword("train", "popular", "--data=shop", "--all-events", home=shop).returncode == 0

@@ -61,6 +61,7 @@ def test_it_is_the_default_once_trained(trained_shop):
     assert Recommender("shop", home=trained_shop.root).variant == "soft-llm"
 
 
+@pytest.mark.slow
 def test_it_keeps_the_pretrained_weights_unless_told_otherwise(shop, pretrained):
     name = "layers.0.mlp.up_proj.weight"
     original = load_pretrained(pretrained)[1].state_dict()[name].numpy()

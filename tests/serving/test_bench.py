@@ -1,3 +1,5 @@
+import pytest
+
 from lastword.cli.bench_changes import change_seconds
 
 
@@ -9,6 +11,7 @@ def test_each_kind_of_change_is_made_and_timed(configurable, catalog):
     assert len(configurable.call("GET", "/v1/config/history")["versions"]) == versions + 2
 
 
+@pytest.mark.slow
 def test_one_variant_twice_is_refused_before_a_server_starts(trained_shop, lastword):
     done = lastword("bench", "changes", "fusion", "fusion", "--data", "shop", home=trained_shop)
     assert done.returncode == 2 and "two different variants" in done.stderr

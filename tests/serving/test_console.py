@@ -175,6 +175,7 @@ def test_weights_are_edited_refused_and_rolled_back(page, configurable):
     expect(editor.get_by_label("Weight of sasrec")).to_have_value("70")
 
 
+@pytest.mark.slow
 def test_the_report_follows_the_traffic_beside_the_offline_figures(page, configurable, catalog):
     server, name, users = configurable, "console-lift", 90
     server.configure(experiment=name, arms={"popular": 1, "covisit": 1})

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.serving.live import eventually, ids
 
 
@@ -21,6 +23,7 @@ def report_when(server, name, is_whole):
     return eventually(whole)
 
 
+@pytest.mark.slow
 def test_a_simulated_lift_is_reported_and_its_traffic_replays(configurable, lastword):
     server, arms = configurable, {"covisit": 1, "sasrec": 1}
     extras = {"shadows": [{"variant": "popular"}], "exploration": {"share": 1, "pool": 3}}

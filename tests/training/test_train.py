@@ -154,6 +154,7 @@ def test_diversity_spreads_a_slate_over_more_categories(shop):
     assert [a.item_ids[0] for a in plain] == [a.item_ids[0] for a in spread]
 
 
+@pytest.mark.slow
 def test_the_command_trains_a_users_recipe_without_erased_users(shop, lastword, tmp_path):
     user = open_dataset(shop, "shop").users["user_id"][0]
     record_erasure(shop, "shop", user)
