@@ -4,14 +4,7 @@ import shutil
 import pytest
 
 from tests.cluster.nodes import S3Server
-from tests.serving.live import RedisServer, eventually
-
-
-@pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    running = RedisServer(tmp_path_factory.mktemp("redis") / "data")
-    yield running
-    running.kill()
+from tests.serving.live import eventually
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import pytest
 from lastword.recommender.artifacts.models import ModelStore
 from lastword.recommender.data.dataset import open_dataset
 from lastword.recommender.workspace import Workspace
-from tests.serving.live import Server
+from tests.serving.live import RedisServer, Server
 
 VARIANTS = ["popular", "covisit", "sasrec", "semantic-lm"]
 
@@ -40,6 +40,13 @@ def server(replayed_shop, tmp_path_factory):
     running = Server(workspace, *arms, "--gateway-replicas", 2)
     yield running
     running.close()
+
+
+@pytest.fixture(scope="module")
+def redis(tmp_path_factory):
+    running = RedisServer(tmp_path_factory.mktemp("redis") / "data")
+    yield running
+    running.kill()
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from tests.serving.fixtures import copy_of
-from tests.serving.live import PATIENT_MS, RedisServer, Server, eventually, ids, titled
+from tests.serving.live import PATIENT_MS, Server, eventually, ids, titled
 
 KEYS = {"LASTWORD_API_KEY": "shop-key", "LASTWORD_ADMIN_KEY": "owner-key"}
 CLUSTER = """
@@ -37,13 +37,6 @@ def cluster():
     with subprocess.Popen([sys.executable, "-c", CLUSTER, folder], **pipes) as process:
         yield process, *json.loads(process.stdout.readline())
     shutil.rmtree(folder, ignore_errors=True)
-
-
-@pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    running = RedisServer(tmp_path_factory.mktemp("redis") / "data")
-    yield running
-    running.kill()
 
 
 @pytest.fixture(scope="module")
