@@ -73,7 +73,12 @@ def test_a_download_that_gave_up_resumes_next_time(fetch, mirror):
     assert mirror.starts == [0, 20, 20, 20]
 
 
-@pytest.mark.parametrize("left", [FILES[RATINGS], gzip.compress(b"older")[:-3], b"x" * 9999])
+# Named, since gzip stamps the time and each worker must collect the same ids.
+@pytest.mark.parametrize(
+    "left",
+    [FILES[RATINGS], gzip.compress(b"older")[:-3], b"x" * 9999],
+    ids=["whole", "older", "too-long"],
+)
 def test_whatever_was_left_behind_ends_in_the_right_file(fetch, tmp_path, left):
     (tmp_path / "file.gz.part").write_bytes(left)
     assert fetch() == FILES[RATINGS]
