@@ -13,7 +13,7 @@ import httpx
 import psutil
 
 from lastword.serving.host.ray_cluster import confinement
-from tests.serving.live import eventually, free_port, is_running, titled
+from tests.serving.live import ProcessTree, eventually, free_port, is_running
 
 _OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 # Confined to loopback, `ray start` joins no cluster. Ray's own `cluster_utils` adds a node so.
@@ -45,13 +45,13 @@ ray.util.remove_placement_group(group)
 """
 
 
-class Node:
+class Node(ProcessTree):
     """It has a cache of its own. Where Linux allows, `hidden` is an empty folder."""
 
     def __init__(self, folder, env, settings, hidden):
         self.cache = folder / "cache" / "lastword"
         self._log = folder / "output"
-        self._seen = set()
+        super().__init__()
         self.is_blind = bool(hidden) and _can_hide(hidden)
         mount = f'mount -t tmpfs tmpfs "{hidden}" && exec "$@"'
         hide = [*_OWN_MOUNTS, "sh", "-c", mount, "-"] if self.is_blind else []
@@ -73,14 +73,6 @@ class Node:
     @property
     def _output(self):
         return self._log.read_text()
-
-    def processes(self):
-        with suppress(psutil.Error):
-            self._seen.update(self.process.children(recursive=True))
-        return [process for process in self._seen if is_running(process)]
-
-    def replicas(self, deployment):
-        return titled(self.processes(), rf"ServeReplica:.*:{deployment}\b")
 
     def kill(self):
         """As a power cut would: no process hears of another's end."""

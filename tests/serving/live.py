@@ -69,7 +69,26 @@ def titled(processes, pattern):
     return found
 
 
-class Server:
+class ProcessTree:
+    """Remembers what `process` started, so that orphans are found too."""
+
+    def __init__(self):
+        self._seen = set()
+
+    def processes(self):
+        """Those that it has started, and that still run."""
+        with suppress(psutil.Error):
+            self._seen.update(self.process.children(recursive=True))
+        return [process for process in self._seen if is_running(process)]
+
+    def named(self, pattern):
+        return titled(self.processes(), pattern)
+
+    def replicas(self, deployment):
+        return self.named(rf"ServeReplica:.*:{deployment}\b")
+
+
+class Server(ProcessTree):
     """`lastword serve --data shop`, with an HTTP client in `http`."""
 
     def __init__(self, workspace, *arguments, env=None, cwd=None, port=0):
@@ -77,7 +96,7 @@ class Server:
         self._env = env or {}
         self._cwd = cwd
         self._log = workspace.root.parent / "serve.log"
-        self._seen = set()
+        super().__init__()
         self.port = port
         self.start(*arguments)
 
@@ -110,18 +129,6 @@ class Server:
     @property
     def output(self):
         return self._log.read_text()
-
-    def processes(self):
-        """Those that it has started, and that still run."""
-        with suppress(psutil.Error):
-            self._seen.update(self.process.children(recursive=True))
-        return [process for process in self._seen if is_running(process)]
-
-    def named(self, pattern):
-        return titled(self.processes(), pattern)
-
-    def replicas(self, deployment):
-        return self.named(rf"ServeReplica:.*:{deployment}\b")
 
     def stop(self, how=signal.SIGTERM):
         """Signals the process group, as a terminal or a service manager does."""
