@@ -1,7 +1,6 @@
 """Clients of a Lastword server, blocking and async. `client_routes.py` has their methods."""
 
 import asyncio
-import ipaddress
 import os
 import time
 from typing import Any, Self
@@ -11,6 +10,7 @@ import httpx
 from lastword.api.client_calls import ApiError, Call, Value
 from lastword.api.client_routes import Routes
 from lastword.recommender.errors import InputError
+from lastword.recommender.hosts import stays_on_machine
 
 __all__ = ["ApiError", "AsyncClient", "Client"]
 
@@ -42,7 +42,7 @@ class _Base(Routes):
         self._retries = retries
         self._http = self._http_type(
             base_url=address,
-            trust_env=not _is_loopback(address.host),  # a proxy can't reach our loopback
+            trust_env=not stays_on_machine(address.host),
             # Idle connections are dropped before a server drops them, which could lose a call.
             limits=httpx.Limits(max_connections=_CONNECTIONS, keepalive_expiry=2.0),
         )
@@ -132,11 +132,3 @@ def _checked_key(key: str | None) -> str | None:
     if key and not (key.isascii() and key.isprintable() and key == key.strip()):
         raise InputError("A key must be printable ASCII, with no space or line break at its ends.")
     return key
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified

@@ -1,7 +1,6 @@
 """Downloads a gzip file to disk, with progress, retries and resume."""
 
 import gzip
-import ipaddress
 import logging
 import time
 import zlib
@@ -12,6 +11,7 @@ import httpx
 from filelock import FileLock
 
 from lastword.recommender.errors import InputError, LastwordError
+from lastword.recommender.hosts import stays_on_machine
 
 OnProgress = Callable[[str, int, int | None], None]
 """Gets a file's name, the bytes so far, and its size if that is known."""
@@ -58,10 +58,7 @@ def _client(url: str) -> httpx.Client:
         address = httpx.URL()
     if address.scheme not in ("http", "https") or not address.host:
         raise InputError(f"{url!r} is no address. Give --base-url as http://... or https://...")
-    try:
-        is_local = ipaddress.ip_address(address.host).is_loopback
-    except ValueError:
-        is_local = address.host == "localhost"
+    is_local = stays_on_machine(address.host)
     return httpx.Client(timeout=_TIMEOUT, follow_redirects=True, trust_env=not is_local)
 
 

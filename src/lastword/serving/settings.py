@@ -1,6 +1,5 @@
 """What the user asks of a server, and what its replicas are told."""
 
-import ipaddress
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from lastword.recommender.data.dataset import Dataset, DatasetManifest
 from lastword.recommender.errors import InputError
+from lastword.recommender.hosts import is_loopback
 from lastword.recommender.keys import key_in
 from lastword.recommender.llm.backends import Servers
 from lastword.recommender.workspace import Workspace
@@ -92,13 +92,6 @@ class Keys:
                 "Set both LASTWORD_API_KEY and LASTWORD_ADMIN_KEY, or use --host 127.0.0.1."
             )
         return keys
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 import ray
 
 from lastword.recommender.errors import InputError
-from lastword.serving.settings import STAGES, ServerOptions, Wiring, is_loopback
+from lastword.recommender.hosts import is_loopback
+from lastword.serving.settings import STAGES, ServerOptions, Wiring
 
 log = logging.getLogger(__name__)
 

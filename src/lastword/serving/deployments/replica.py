@@ -8,7 +8,8 @@ from typing import Any
 import ray
 from ray.serve._private import replica
 
-from lastword.serving.settings import Wiring, is_loopback
+from lastword.recommender.hosts import is_loopback
+from lastword.serving.settings import Wiring
 
 
 def prepare_replica(wiring: Wiring) -> None:

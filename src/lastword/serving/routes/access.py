@@ -12,9 +12,10 @@ from fastapi.routing import APIRoute
 from pydantic import BeforeValidator
 from pydantic_core import from_json
 
+from lastword.recommender.hosts import is_loopback
 from lastword.serving.gateway.messages import MAX_ID_CHARACTERS
 from lastword.serving.gateway.services import Services
-from lastword.serving.settings import Keys, is_loopback
+from lastword.serving.settings import Keys
 
 MAX_BODY_BYTES = 4 * 2**20
 _BODY_SECONDS = 60  # or stalled uploads would hold a gateway's places for ever
