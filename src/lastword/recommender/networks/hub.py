@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -67,16 +68,15 @@ def _cached(name: str) -> Path | None:
 
 def _downloaded(name: str) -> Path:
     from huggingface_hub import constants, snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     if constants.HF_HUB_OFFLINE:
         raise ModelUnavailable(name, "it is not in the cache, and HF_HUB_OFFLINE is set")
     logger.info("Downloading %s. HF_HUB_OFFLINE=1 forbids that.", name)
+    if not sys.stderr.isatty():  # in a log, a bar is one long line
+        disable_progress_bars()
     try:
-        folder = snapshot_download(
-            name,
-            allow_patterns=MODEL_FILES,
-            ignore_patterns=["*/*"],
-        )
+        folder = snapshot_download(name, allow_patterns=MODEL_FILES, ignore_patterns=["*/*"])
     except Exception as error:  # the hub's client raises many kinds, and all mean the same here
         raise ModelUnavailable(name, error) from error
     return Path(folder)
