@@ -7,8 +7,9 @@ import pytest
 import torch
 
 from lastword import Recommender
+from lastword.recommender.artifacts.loader import ModelLoader
 from lastword.recommender.artifacts.models import ModelStore
-from lastword.recommender.artifacts.part_files import StoredPart
+from lastword.recommender.artifacts.part_files import PartContent, StoredPart
 from lastword.recommender.data.dataset import open_dataset
 from lastword.recommender.errors import InputError
 from lastword.recommender.networks.packing import Packed
@@ -49,12 +50,33 @@ class TestSoftLlm(DeciderContract):
         lm = model.loader.part(decider)._lm
         windows = [history[-20:] for history in model.cases.histories[:12]]
         rows, packed = np.arange(30), Packed.of(windows)
-        (vectors, text), (their_vectors, their_text) = lm._vectors(packed.items), lm._vectors(rows)
         positions = torch.from_numpy(packed.positions)
-        reading = lm._network.read(lm._instruction, vectors, positions, slice(None))
-        as_trained = sum(reading.scores(their_vectors, text @ their_text.T)).flatten(0, 1)
+        reading = lm._network.read(lm._instruction, lm._items(packed.items), positions, slice(None))
+        as_trained = sum(reading.scores(lm._items(rows))).flatten(0, 1)
         as_served = [scores[:, 0] for scores, _ in lm.score(windows, [rows] * len(windows))]
         np.testing.assert_allclose(as_served, as_trained[packed.last], atol=1e-3)
+
+
+def test_a_part_with_no_codes_loads_though_its_settings_name_no_views(trained_shop, tmp_path):
+    workspace = Workspace(shutil.copytree(trained_shop.root, tmp_path / "home"))
+    dataset = open_dataset(workspace, "shop")
+    (model,) = train(workspace, dataset, [soft_llm("plain", views=0, ahead=1, max_steps=2)])
+    stored = stored_lm(workspace, model)
+    settings = stored.settings(SoftLlmSettings).model_dump(exclude={"views", "codes", "ahead"})
+    earlier = StoredPart.save(
+        workspace,
+        stored.manifest.model_copy(update={"settings": settings}),
+        PartContent(
+            stored.tensors, write_more=lambda to: shutil.copytree(stored.folder / "llm", to / "llm")
+        ),
+    )
+    loader = ModelLoader(workspace, dataset.catalog)
+    now, then = (
+        loader.part(part.manifest.part_id).score([np.arange(3)], [np.arange(9)])[0][0]
+        for part in (stored, earlier)
+    )
+    assert then.shape == (9, 2)
+    np.testing.assert_array_equal(then, now)
 
 
 def test_it_is_the_default_once_trained(trained_shop):

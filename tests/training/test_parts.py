@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -8,11 +9,14 @@ from lastword import Recommender
 from lastword.recommender.data.dataset import save_dataset
 from lastword.recommender.data.splits import LeaveOneOut, Sequences
 from lastword.recommender.errors import LastwordError
+from lastword.recommender.networks.head import Head, HeadSettings
 from lastword.recommender.networks.semantic_lm import SemanticLmSettings
 from lastword.recommender.networks.settings import NetworkSettings
 from lastword.recommender.recipes import load_recipe
 from lastword.recommender.workspace import Workspace
-from lastword.training.tokenizer import checked_code_use, learn_semantic_ids
+from lastword.training.head_fit import fit_head
+from lastword.training.job import Clock
+from lastword.training.tokenizer import checked_code_use, learn_mixed_ids, learn_semantic_ids
 from lastword.training.train import train
 from lastword.training.windows import Windows
 
@@ -75,3 +79,25 @@ def test_a_collapse_fails_the_training():
     same = np.ones((400, 8), np.float32)
     with pytest.raises(LastwordError, match="collapsed"):
         checked_code_use(learn_semantic_ids(same, np.arange(400), SemanticLmSettings(), seed=0))
+
+
+def test_every_other_view_of_mixed_ids_sees_the_text_alone():
+    vectors = np.random.default_rng(0).standard_normal((400, 24), np.float32)
+    vectors[200:, 8:16] = vectors[:200, 8:16]
+    ids = learn_mixed_ids(vectors, slice(8, 16), views=4, codes=16, seed=0).ids
+    alike = (ids[:200, :, :-1] == ids[200:, :, :-1]).all(axis=-1).mean(axis=0)
+    assert alike[1::2].tolist() == [1, 1] and alike[::2].max() < 0.5
+
+
+def test_the_prior_keeps_a_head_from_learning_noise():
+    random = np.random.default_rng(0)
+    inputs = random.standard_normal((600, 20, 8), np.float32)
+    targets = (inputs[..., 0] + random.gumbel(size=(600, 20))).argmax(axis=1)
+    examples = list(zip(inputs[:200], targets[:200], strict=True))
+
+    def held_out_loss(settings):
+        torch.manual_seed(0)
+        scores = Head(fit_head(examples, 8, settings, Clock()))(inputs[200:])
+        return torch.nn.functional.cross_entropy(torch.tensor(scores), torch.tensor(targets[200:]))
+
+    assert held_out_loss(HeadSettings()) < held_out_loss(HeadSettings(prior=0)) - 0.1

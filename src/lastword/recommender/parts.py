@@ -133,7 +133,7 @@ class LikeJudge(ABC):
 class Scorer(Part):
     """A language model that judges candidates. `Blend` makes a decider of it."""
 
-    features: ClassVar[tuple[str, ...]]
+    features: tuple[str, ...]
     """The columns of its scores. The first is the LM's own verdict."""
     needs_text: ClassVar[bool] = False
     borrows: ClassVar[tuple[str, ...]] = ()

@@ -15,8 +15,6 @@ Example = tuple[Floats, int]
 _BATCH = 128
 _LEARNING_RATE = 0.02
 _LEAST_STEPS = 50
-# A Gaussian prior around the starting point. It fades as the examples grow in number.
-_PRIOR = 1.0
 
 
 def fit_head(
@@ -34,7 +32,7 @@ def fit_head(
         "output": torch.zeros(settings.hidden),
     }
     if examples:
-        _descend(weights, start, _stacked(examples, centre, spread), settings.steps, clock)
+        _descend(weights, start, _stacked(examples, centre, spread), settings, clock)
     fitted = {name: weight.detach().numpy() for name, weight in weights.items()}
     return fitted | {"centre": centre, "spread": spread}
 
@@ -55,12 +53,12 @@ def _descend(
     w: dict[str, torch.Tensor],
     start: torch.Tensor,
     data: tuple[torch.Tensor, ...],
-    steps: int,
+    settings: HeadSettings,
     clock: Clock,
 ) -> None:
     inputs, padding, targets = data
     optimizer = torch.optim.Adam([weight.requires_grad_() for weight in w.values()], fused=True)
-    steps = min(steps, max(_LEAST_STEPS, len(targets)))
+    steps = min(settings.steps, max(_LEAST_STEPS, len(targets)))
     for step in range(steps):
         if step >= _LEAST_STEPS and clock.is_past(1.0):
             break
@@ -72,5 +70,5 @@ def _descend(
         drift = drift + w["output"].square().sum()
         optimizer.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / steps)
         optimizer.zero_grad()
-        (loss + _PRIOR * drift / len(targets)).backward()
+        (loss + settings.prior * drift / len(targets)).backward()
         optimizer.step()

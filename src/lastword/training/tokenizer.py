@@ -9,6 +9,7 @@ from lastword.recommender.errors import LastwordError
 from lastword.recommender.networks.semantic_lm import SemanticLmSettings
 
 _ITEMS_PER_CODE = 8
+_SAMPLE_PER_CODE = 32
 _LEAST_CODE_USE = 0.25
 
 
@@ -22,6 +23,22 @@ def learn_semantic_ids(
     codebooks = np.stack([kmeans_codebooks(sample, settings.levels, codes, s) for s in seeds])
     empty = np.empty((0, settings.views, settings.levels + 1), np.int64)
     return SemanticIds(codebooks, empty).assigned(order, vectors[order])
+
+
+def learn_mixed_ids(
+    vectors: Floats, text_columns: slice, views: int, codes: int, seed: int
+) -> SemanticIds:
+    """Two codes a view. Every other view sees the text alone, and so groups rare items well."""
+    random, codes = np.random.default_rng(seed), code_count(codes, len(vectors))
+    codebooks = np.zeros((views, 2, codes, vectors.shape[1]), np.float32)
+    for view in range(views):
+        columns = text_columns if view % 2 else slice(None)
+        sample = vectors[random.permutation(len(vectors))[: _SAMPLE_PER_CODE * codes], columns]
+        codebooks[view, ..., columns] = kmeans_codebooks(
+            np.ascontiguousarray(sample), 2, codes, view
+        )
+    empty = np.empty((0, views, 3), np.int64)
+    return SemanticIds(codebooks, empty).assigned(np.arange(len(vectors)), vectors)
 
 
 def checked_code_use(semantic_ids: SemanticIds) -> list[float]:

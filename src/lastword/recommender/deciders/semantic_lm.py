@@ -9,25 +9,17 @@ import torch
 from lastword.recommender.arrays import Floats, Rows, end_to_end
 from lastword.recommender.artifacts.part_files import StoredPart
 from lastword.recommender.data.catalog import Catalog
-from lastword.recommender.deciders.semantic_ids import NO_CODE, SemanticIds
+from lastword.recommender.deciders.catalog_ids import CatalogIds
+from lastword.recommender.deciders.semantic_ids import SemanticIds
 from lastword.recommender.networks.frozen_lm import FrozenLm
 from lastword.recommender.networks.semantic_lm import SemanticLmNetwork, SemanticLmSettings
 from lastword.recommender.networks.weights import loaded
 from lastword.recommender.parts import Scorer
-from lastword.recommender.retrievers.text import TextSimilarity
 from lastword.recommender.threads import best_device
 
 _BLANK = np.array([-1])
 # Candidates decoded at a time: more would fall out of the processor's cache.
 _DECODED_AT_ONCE = 800
-
-
-def described(needs: Mapping[str, Any], rows: Rows) -> Floats:
-    """The vectors that semantic ids quantise."""
-    tables = [needs[role].vectors[rows] for role in ("collaborative", "text") if role in needs]
-    if "graph" in needs:
-        tables.append(needs["graph"].vectors_of(rows))
-    return np.hstack(tables)
 
 
 class SemanticLm(Scorer):
@@ -37,26 +29,16 @@ class SemanticLm(Scorer):
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self._settings = stored.settings(SemanticLmSettings)
-        self._needs = needs
-        self._text: TextSimilarity | None = needs.get("text")
-        codebooks = stored.tensors["codebooks"]
-        network = SemanticLmNetwork(self._settings, codebooks.shape[2])
+        network = SemanticLmNetwork(self._settings, stored.tensors["codebooks"].shape[2])
         self._lm = FrozenLm(loaded(network, stored.group("network"), best_device()))
-        ids = stored.item_table("ids", catalog, NO_CODE).astype(np.int64)
-        self.semantic_ids = SemanticIds(codebooks, ids)
-        self._text_hashes = stored.item_table("text_hashes", catalog, -1) if self._text else None
-        self.follow(catalog)
+        self._ids = CatalogIds(stored, catalog, needs)
+
+    @property
+    def semantic_ids(self) -> SemanticIds:
+        return self._ids.current
 
     def follow(self, catalog: Catalog) -> None:
-        ids = self.semantic_ids.ids
-        if self._text and self._text_hashes is not None:
-            rows = self._text.changed_since(self._text_hashes)
-            self._text_hashes = self._text.hashes
-        else:
-            rows = np.r_[np.flatnonzero(ids[:, 0, 0] == NO_CODE), len(ids) : len(catalog)]
-        if len(rows):
-            vectors = described(self._needs, rows)
-            self.semantic_ids = self.semantic_ids.assigned(rows, vectors)
+        self._ids.follow(catalog)
 
     @torch.inference_mode()
     def score(

@@ -9,8 +9,10 @@ import torch
 from lastword.recommender.arrays import Floats, Rows, padded
 from lastword.recommender.artifacts.part_files import StoredPart
 from lastword.recommender.data.catalog import Catalog
+from lastword.recommender.deciders.catalog_ids import CatalogIds
 from lastword.recommender.networks.pretrained import load_config, untrained
 from lastword.recommender.networks.soft_llm import (
+    Items,
     SoftLlmNetwork,
     SoftLlmSettings,
     without_vocabulary,
@@ -26,11 +28,9 @@ _AT_ONCE = 32
 
 
 class SoftLlm(Scorer):
-    """It keeps nothing about items: new and edited ones reach it through the retrievers."""
-
     settings_type = SoftLlmSettings
-    features = ("lm", "lm_likeness")
     needs_text = True
+    borrows = ("graph",)
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self._settings = stored.settings(SoftLlmSettings)
@@ -40,9 +40,17 @@ class SoftLlm(Scorer):
         llm = without_vocabulary(untrained(load_config(stored.folder / "llm")))
         weights = stored.group("network")
         widths = self._text.vectors.shape[1], self._collaborative.vectors.shape[1]
-        network = SoftLlmNetwork(self._settings, llm, torch.tensor(weights["instruction"]), widths)
+        self._ids = CatalogIds(stored, catalog, needs) if "codebooks" in stored.tensors else None
+        self.features = ("lm", "lm_likeness", *(["lm_codes"] if self._ids else []))
+        codebooks = self._ids.current.codebooks.shape if self._ids else None
+        instruction = torch.tensor(weights["instruction"])
+        network = SoftLlmNetwork(self._settings, llm, instruction, widths, codebooks)
         self._network = loaded(network, weights, self._device)
         self._instruction = self._network.read_instruction()
+
+    def follow(self, catalog: Catalog) -> None:
+        if self._ids:
+            self._ids.follow(catalog)
 
     @torch.inference_mode()
     def score(
@@ -65,20 +73,18 @@ class SoftLlm(Scorer):
         # Padding goes in front, as windows of one blank, so that every lane ends in a last item.
         rows = padded([window[::-1] for window in windows], fill=-1)[:, ::-1]
         positions = padded([np.arange(len(window))[::-1] for window in windows])[:, ::-1].copy()
-        vectors, text = self._vectors(rows)
-        candidate_vectors, candidate_text = self._vectors(padded(candidates))
         reading = self._network.read(
-            self._instruction, vectors, self._tensor(positions), asked=slice(-1, None)
+            self._instruction, self._items(rows), self._tensor(positions), asked=slice(-1, None)
         )
-        match, likeness = reading.scores(candidate_vectors, text @ candidate_text.mT)
-        return torch.stack([match + likeness, likeness], dim=-1)[:, 0].cpu().numpy()
+        scores = reading.scores(self._items(padded(candidates)))
+        return torch.stack([sum(scores[1:], scores[0]), *scores[1:]], dim=-1)[:, 0].cpu().numpy()
 
-    def _vectors(self, rows: Rows) -> tuple[torch.Tensor, torch.Tensor]:
+    def _items(self, rows: Rows) -> Items:
         text, collaborative = (
-            self._tensor(source.vectors[rows] * (rows >= 0)[..., None])
-            for source in (self._text, self._collaborative)
+            self._tensor(source.vectors[rows]) for source in (self._text, self._collaborative)
         )
-        return self._network.item_vectors(text, collaborative), text
+        ids = self._tensor(self._ids.current.ids[rows]) if self._ids else None
+        return self._network.embed(text, collaborative, ids, self._tensor(rows >= 0))
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self._device)

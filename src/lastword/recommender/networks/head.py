@@ -19,6 +19,8 @@ class HeadSettings(Settings):
     users: int = Field(30_000, ge=1)
     """The most validation users that it is fitted on."""
     steps: int = Field(1500, ge=1)
+    prior: float = Field(12.0, ge=0)
+    """How hard its weights are held to their start, in examples: more examples outweigh it."""
     lift_new_items: bool = Field(True, exclude_if=bool)
     """Its default stays out of a recipe's hash, as it changes no replay of the training catalog."""
 

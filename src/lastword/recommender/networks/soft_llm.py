@@ -1,7 +1,7 @@
 """A pretrained language model that reads one soft token for each item, and scores in one pass.
 
-Its state at the last item says two things: which way the next item lies, and how much a
-candidate's likeness to each history item should count, for it or against it.
+Its state at the last item says three things: which way the next item lies, how much a candidate's
+likeness to each history item should count, for it or against it, and which codes will come.
 """
 
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ from lastword.recommender.networks.settings import NetworkSettings
 _LIKENESS = (0.15, 0.35, 0.6, 0.9)
 _LIKENESS_SPREAD = 0.15
 _POINTER_WIDTH = 16
+_CODE_DROPOUT = 0.2
 
 KeysAndValues = list[tuple[Tensor, Tensor]]
 
@@ -37,15 +38,31 @@ class SoftLlmSettings(NetworkSettings):
         min_length=1,
         max_length=1000,
     )
+    views: int = Field(16, ge=0, le=64)
+    """Clusterings of the items, each of which gives an item two codes."""
+    codes: int = Field(256, ge=2, le=4096)
+    """For each level; fewer on a small catalog."""
+    ahead: int = Field(3, ge=1, le=20)
+    """How many of the coming items each position learns to predict."""
     lora_rank: int = Field(8, ge=1, le=256)
-    negatives: int = Field(1024, ge=1)
+    negatives: int = Field(768, ge=1)
     temperature: float = Field(0.1, ge=0.02)
     collaborative_dropout: float = Field(0.5, ge=0, le=1)
-    dropout: float = Field(0.2, ge=0, lt=1)
+    dropout: float = Field(0.4, ge=0, lt=1)
     epochs: int = Field(6, ge=1)
     min_steps: int = Field(100, ge=1)
     max_steps: int = Field(3000, ge=1)
-    batch_size: int = Field(64, ge=1)
+    batch_size: int = Field(128, ge=1)
+    learning_rate: float = Field(4e-3, gt=0)
+
+
+@dataclass(frozen=True)
+class Items:
+    text: Tensor
+    vectors: Tensor
+    """Projected from text and collaborative vectors."""
+    codes: Tensor | None
+    """The sum of their codes' embeddings, and last a bias."""
 
 
 @dataclass(frozen=True)
@@ -56,24 +73,56 @@ class Reading:
     """Lanes by asked slots by width."""
     pointers: Tensor
     """Lanes by asked slots by (slots times degrees of likeness)."""
+    code_direction: Tensor | None
+    text: Tensor
+    """Of every slot's item."""
 
-    def scores(self, vectors: Tensor, likeness: Tensor) -> tuple[Tensor, Tensor]:
-        """The two parts of each candidate's score, as lanes by asked slots by candidates.
-
-        `likeness` holds text cosines, as lanes by slots by candidates.
-        """
+    def scores(self, candidates: Items) -> list[Tensor]:
+        """Each is lanes by asked slots by candidates: by vectors, by likeness, and by codes."""
+        likeness = self.text @ candidates.text.mT
         centres = likeness.new_tensor(_LIKENESS)[:, None]
         degrees = (likeness.unsqueeze(2) - centres).abs_().mul_(-0.5 / _LIKENESS_SPREAD)
         degrees = degrees.add_(1).relu_().flatten(1, 2)
-        units = nn.functional.normalize(vectors, dim=-1)
-        return self.direction @ units.mT, self.pointers @ degrees
+        scores = [self.direction @ _unit(candidates.vectors).mT, self.pointers @ degrees]
+        if self.code_direction is not None and candidates.codes is not None:
+            sums, bias = candidates.codes[..., :-1], candidates.codes[..., -1:]
+            scores.append(self.code_direction @ _unit(sums).mT + bias.mT)
+        return scores
+
+
+class _Codes(nn.Module):
+    def __init__(self, settings: SoftLlmSettings, codebooks: tuple[int, ...]) -> None:
+        super().__init__()
+        views, levels, codes, _ = codebooks
+        self.table = nn.EmbeddingBag(views * levels * codes, settings.width, mode="sum")
+        nn.init.normal_(self.table.weight, std=0.02)
+        self.bias = nn.Linear(settings.width, 1, bias=False)
+        nn.init.zeros_(self.bias.weight)
+        self.direction = nn.Linear(settings.width, settings.width)
+        self.first: Tensor
+        self.register_buffer("first", torch.arange(views * levels) * codes, persistent=False)
+
+    def forward(self, ids: Tensor, shown: Tensor) -> Tensor:
+        """Takes items by views by (levels + 1). The counters are not read."""
+        tokens = ids[..., :-1].flatten(-2).reshape(-1, len(self.first)) + self.first
+        weights = torch.ones(tokens.shape, device=tokens.device)
+        weights = nn.functional.dropout(weights, _CODE_DROPOUT, self.training)
+        sums = self.table(tokens, per_sample_weights=weights).unflatten(0, shown.shape)
+        return torch.cat([sums, self.bias(sums)], dim=-1) * shown[..., None]
 
 
 class SoftLlmNetwork(nn.Module):
     def __init__(
-        self, settings: SoftLlmSettings, llm: Any, instruction: Tensor, widths: tuple[int, int]
+        self,
+        settings: SoftLlmSettings,
+        llm: Any,
+        instruction: Tensor,
+        widths: tuple[int, int],
+        codebooks: tuple[int, ...] | None,
     ) -> None:
-        """`instruction` is its tokens' embeddings, and `widths` are text's and collaborative's."""
+        """`instruction` is its tokens' embeddings, `widths` are text's and collaborative's, and
+        `codebooks` is their shape.
+        """
         super().__init__()
         width, hidden, degrees = settings.width, instruction.shape[1], len(_LIKENESS)
         self.llm = llm
@@ -92,13 +141,18 @@ class SoftLlmNetwork(nn.Module):
         nn.init.normal_(self.point.weight, std=0.01)
         recency = -0.2 * torch.arange(float(settings.history))
         self.recency = nn.Parameter(recency[:, None].repeat(1, degrees))
+        self.codes = _Codes(settings, codebooks) if codebooks else None
 
-    def item_vectors(self, text: Tensor, collaborative: Tensor) -> Tensor:
+    def embed(
+        self, text: Tensor, collaborative: Tensor, ids: Tensor | None, shown: Tensor
+    ) -> Items:
         """The collaborative vectors have seen the training targets, so they are often withheld."""
         kept: Tensor | float = 1 - self._collaborative_dropout
         if self.training:
             kept = torch.rand_like(collaborative[..., :1]) < kept
-        return self.items(torch.cat([text, collaborative * kept], dim=-1))
+        text, collaborative = text * shown[..., None], collaborative * shown[..., None]
+        vectors = self.items(torch.cat([text, collaborative * kept], dim=-1))
+        return Items(text, vectors, self.codes(ids, shown) if self.codes else None)
 
     def read_instruction(self) -> KeysAndValues:
         cache: Any = DynamicCache()
@@ -106,16 +160,21 @@ class SoftLlmNetwork(nn.Module):
         return [(layer.keys, layer.values) for layer in cache.layers]
 
     def read(
-        self, instruction: KeysAndValues, item_vectors: Tensor, positions: Tensor, asked: slice
+        self, instruction: KeysAndValues, history: Items, positions: Tensor, asked: slice
     ) -> Reading:
-        """Takes lanes by slots by width."""
+        """Takes lanes by slots."""
         visible = own_window(positions)
-        items = self.entry(item_vectors)
+        codes = 0 if history.codes is None else history.codes[..., :-1]
+        items = self.entry(history.vectors + codes)
         with mixed_precision(items.device, self.training):
             hidden = self._hidden_states(instruction, items, positions, visible)
         # The skip path spares the frozen layers from having to carry each item through.
         states = items + self.exit(hidden.float())
-        direction = nn.functional.normalize(self.direction(states[:, asked]), dim=-1)
+        direction = _unit(self.direction(states[:, asked])) / self._temperature
+        code_direction = None
+        if self.codes:
+            code_direction = _unit(self.codes.direction(self.direction[0](states[:, asked])))
+            code_direction = code_direction / self._temperature
 
         outputs = self.point(states).unflatten(-1, (len(_LIKENESS), -1))
         queries, keys, gates = outputs.split([_POINTER_WIDTH, _POINTER_WIDTH, 1], dim=-1)
@@ -124,7 +183,7 @@ class SoftLlmNetwork(nn.Module):
         logits = logits + self.recency[(slots[asked, None] - slots).clamp(min=0)]
         shares = logits.masked_fill(~visible[:, asked, :, None], -torch.inf).softmax(2)
         pointers = shares * gates[:, asked].mT
-        return Reading(direction / self._temperature, pointers.flatten(2))
+        return Reading(direction, pointers.flatten(2), code_direction, history.text)
 
     def _hidden_states(
         self, instruction: KeysAndValues, items: Tensor, positions: Tensor, visible: Tensor
@@ -141,6 +200,10 @@ class SoftLlmNetwork(nn.Module):
             position_ids=positions + before,
             cache=cache,
         ).last_hidden_state
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    return nn.functional.normalize(vectors, dim=-1)
 
 
 def without_vocabulary(llm: Any) -> Any:

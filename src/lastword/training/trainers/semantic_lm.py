@@ -8,7 +8,7 @@ import torch
 from lastword.recommender.arrays import Rows, best_first
 from lastword.recommender.artifacts.part_files import PartContent
 from lastword.recommender.data.splits import Cases
-from lastword.recommender.deciders.semantic_lm import described
+from lastword.recommender.deciders.catalog_ids import described, stored_ids
 from lastword.recommender.networks.packing import Packed
 from lastword.recommender.networks.semantic_lm import SemanticLmNetwork, SemanticLmSettings
 from lastword.recommender.networks.weights import exported
@@ -26,7 +26,6 @@ _BLANKED = 0.1
 
 
 def fit_semantic_lm(job: Job, settings: SemanticLmSettings) -> PartContent:
-    text = job.needs.get("text")
     vectors = described(job.needs, np.arange(len(job.catalog)))
     by_popularity = best_first(np.maximum(job.item_counts, COUNT_FLOOR))
     semantic_ids = learn_semantic_ids(vectors, by_popularity, settings, job.seed)
@@ -53,8 +52,5 @@ def fit_semantic_lm(job: Job, settings: SemanticLmSettings) -> PartContent:
         return float(log_likelihood(packed, packed.last, cases.targets, 0.0))
 
     diagnostics = descend(job, settings, network, windows.steps, loss_at, validate)
-    tensors = exported(network, "network")
-    tensors |= {"codebooks": semantic_ids.codebooks, "ids": semantic_ids.ids.astype(np.int32)}
-    if text:
-        tensors["text_hashes"] = text.hashes
+    tensors = exported(network, "network") | stored_ids(semantic_ids, job.needs)
     return PartContent(tensors, job.catalog.ids, diagnostics | {"code_use": code_use})

@@ -10,10 +10,13 @@ from torch import Tensor, nn
 from lastword.recommender.arrays import Rows
 from lastword.recommender.artifacts.part_files import PartContent
 from lastword.recommender.data.splits import Cases
+from lastword.recommender.deciders.catalog_ids import described, stored_ids
+from lastword.recommender.deciders.semantic_ids import SemanticIds
 from lastword.recommender.networks.hub import ModelUnavailable, causal_config, model_folder
-from lastword.recommender.networks.packing import Packed
+from lastword.recommender.networks.packing import Packed, own_window
 from lastword.recommender.networks.pretrained import load_pretrained, untrained, with_first_layers
 from lastword.recommender.networks.soft_llm import (
+    Items,
     SoftLlmNetwork,
     SoftLlmSettings,
     without_vocabulary,
@@ -22,10 +25,12 @@ from lastword.recommender.networks.weights import exported
 from lastword.recommender.threads import best_device
 from lastword.training.descent import descend
 from lastword.training.job import Job
+from lastword.training.tokenizer import learn_mixed_ids
 from lastword.training.windows import Windows
 
 _VALIDATION_USERS = 2000
 _VALIDATED_AT_ONCE = 200
+_AHEAD_DECAY = 0.6
 
 
 def fit_soft_llm(job: Job, settings: SoftLlmSettings) -> PartContent:
@@ -46,6 +51,7 @@ def fit_soft_llm(job: Job, settings: SoftLlmSettings) -> PartContent:
         lambda step: learner.loss(*windows.batch(step)),
         learner.log_likelihood,
         clip=1.0,
+        checks=1,  # an earlier checkpoint is better alone, but adds less to fusion
     )
     adapted.merge_and_unload()  # so serving needs no peft, and pays nothing for the adapter
 
@@ -55,7 +61,17 @@ def fit_soft_llm(job: Job, settings: SoftLlmSettings) -> PartContent:
         llm.config.save_pretrained(folder / "llm")
 
     diagnostics |= {"model": Path(settings.model).name, "layers": llm.config.num_hidden_layers}
-    return PartContent(exported(learner.network, "network"), (), diagnostics, write)
+    tensors = exported(learner.network, "network")
+    if learner.ids:
+        tensors |= stored_ids(learner.ids, job.needs)
+    return PartContent(tensors, job.catalog.ids, diagnostics, write)
+
+
+def _semantic_ids(job: Job, settings: SoftLlmSettings) -> SemanticIds:
+    vectors = described(job.needs, np.arange(len(job.catalog)))
+    start = job.needs["collaborative"].vectors.shape[1]
+    text_columns = slice(start, start + job.needs["text"].vectors.shape[1])
+    return learn_mixed_ids(vectors, text_columns, settings.views, settings.codes, job.seed)
 
 
 def _language_model(settings: SoftLlmSettings) -> tuple[Any, Tensor]:
@@ -82,12 +98,16 @@ class _Learner(nn.Module):
         for role in ("text", "collaborative"):
             self.register_buffer(role, torch.tensor(job.needs[role].vectors), persistent=False)
         widths = self.text.shape[1], self.collaborative.shape[1]
-        self.network = SoftLlmNetwork(settings, llm, instruction, widths)
+        self.ids = _semantic_ids(job, settings) if settings.views else None
+        codebooks = self.ids.codebooks.shape if self.ids else None
+        self.network = SoftLlmNetwork(settings, llm, instruction, widths, codebooks)
         self.trained = np.flatnonzero(job.item_counts)
 
     def loss(self, packed: Packed, targets: Rows) -> Tensor:
         draws = torch.randperm(len(self.trained))[: self.settings.negatives].numpy()
-        return self._cross_entropy(packed, packed.slots, targets, self.trained[draws])
+        return self._cross_entropy(
+            packed, packed.slots, targets, self.trained[draws], self.settings.ahead
+        )
 
     def log_likelihood(self, cases: Cases) -> float:
         cases = cases.first(_VALIDATION_USERS)
@@ -96,31 +116,38 @@ class _Learner(nn.Module):
         for start in range(0, len(cases), _VALIDATED_AT_ONCE):
             batch = slice(start, start + _VALIDATED_AT_ONCE)
             packed = Packed.of([h[-self.settings.history :] for h in cases.histories[batch]])
-            loss = self._cross_entropy(packed, packed.last, cases.targets[batch], negatives)
+            loss = self._cross_entropy(packed, packed.last, cases.targets[batch], negatives, 1)
             total -= float(loss) * len(packed.last)
         return total / len(cases)
 
-    def _cross_entropy(self, packed: Packed, slots: Rows, targets: Rows, negatives: Rows) -> Tensor:
-        wanted = np.zeros_like(packed.items)
-        wanted.flat[slots] = targets
-        vectors, text = self._vectors(packed.items)
+    def _cross_entropy(
+        self, packed: Packed, slots: Rows, targets: Rows, negatives: Rows, ahead: int
+    ) -> Tensor:
+        """Each slot predicts its own target and, for less, those of the slots after it."""
+        wanted, has_target = np.zeros_like(packed.items), np.zeros(packed.items.shape, bool)
+        wanted.flat[slots], has_target.flat[slots] = targets, True
+        positions, asked = self._tensor(packed.positions), self._tensor(has_target)
+        places = torch.arange(positions.shape[1], device=positions.device)
+        gaps = (places - places[:, None]).clamp(min=0)
+        weights = own_window(positions).mT * asked[:, None] * asked[..., None]
+        weights = weights * (gaps < ahead) * _AHEAD_DECAY**gaps
         reading = self.network.read(
-            self.network.read_instruction(), vectors, self._tensor(packed.positions), slice(None)
+            self.network.read_instruction(), self._items(packed.items), positions, slice(None)
         )
 
-        def scores(rows: Rows) -> Tensor:
-            their_vectors, their_text = self._vectors(rows)
-            match, likeness = reading.scores(their_vectors, text @ their_text.mT)
-            return match + likeness
+        def verdicts(rows: Rows) -> Tensor:
+            """The codes' score has a softmax of its own, or it would lean on the vectors'."""
+            match, likeness, *by_codes = reading.scores(self._items(rows))
+            return torch.stack([match + likeness, *by_codes])
 
-        right = scores(wanted).diagonal(dim1=1, dim2=2)
-        losses = torch.logaddexp(scores(negatives).logsumexp(-1), right) - right
-        return losses.flatten()[self._tensor(slots)].mean()
+        right = verdicts(wanted)
+        losses = torch.logaddexp(verdicts(negatives).logsumexp(-1, keepdim=True), right) - right
+        return (losses.mean(0) * weights).sum() / weights.sum()
 
-    def _vectors(self, rows: Rows) -> tuple[Tensor, Tensor]:
+    def _items(self, rows: Rows) -> Items:
         places = self._tensor(rows)
-        text = self.text[places]
-        return self.network.item_vectors(text, self.collaborative[places]), text
+        ids = self._tensor(self.ids.ids[rows]) if self.ids else None
+        return self.network.embed(self.text[places], self.collaborative[places], ids, places >= 0)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.text.device)
