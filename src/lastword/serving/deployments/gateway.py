@@ -48,10 +48,8 @@ class Gateway:
             # KubeRay sends traffic to a head pod only while this path answers.
             app.add_api_route("/-/healthz", health, include_in_schema=False)
             front_door.allow_many_connections()
-            options = wiring.options
-            listener = front_door.open_port(
-                options.host, options.port, options.gateway_replicas > 1
-            )
+            # Shared even by a lone gateway, as an update may start the next before it ends.
+            listener = front_door.open_port(wiring.options.host, wiring.options.port, shared=True)
             self._serving = asyncio.create_task(self._serve(listener))
         else:
             self._serving = asyncio.create_task(
