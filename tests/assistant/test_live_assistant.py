@@ -141,3 +141,5 @@ def test_the_chat_command_keeps_one_conversation(server, lastword):
     last = json.loads(done.stdout)["turns"][-1]
     assert last["constraints"]["category"] == ["Baking"]
     assert last["items"] and all(item["price"] <= 250 for item in last["items"])
+    shown = lastword("chat", *said, "--url", server.url, home=server.workspace).stdout
+    assert "category: Baking; price: max 250.00" in shown

@@ -61,6 +61,12 @@ def _typed() -> Iterator[str]:
             yield message
 
 
+def _worded(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{end} {bound:,.2f}" for end, bound in value.items() if bound is not None)
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
 def _show(reply: "ChatReply") -> None:
     def plain(text: str) -> str:
         return "".join(character if character.isprintable() else " " for character in text)
@@ -71,6 +77,6 @@ def _show(reply: "ChatReply") -> None:
         price = "" if item.price is None else f"{item.price:,.2f}"
         details = ", ".join(filter(None, [item.brand, price]))
         out.print(plain(f"  {place}. {(item.title or item.item_id)[:90]} ({details})"))
-    understood = [f"{name}: {value}" for name, value in reply.constraints.items() if value]
+    understood = [f"{name}: {_worded(value)}" for name, value in reply.constraints.items() if value]
     degraded = [f"degraded: {reply.degraded}"] if reply.degraded else []
     out.print(plain("; ".join(understood + degraded)) + "\n", style="dim")
