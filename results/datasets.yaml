@@ -46,15 +46,15 @@ datasets:
     note: >-
       A subset from 2019 on, with titles (McAuley Lab; Hou et al. 2024): 15,017 users, 9,483 items
       and 128,207 events in its 5-core. No published figure applies to it. soft-llm-random is soft-llm
-      on random weights, trained from results/recipes/soft-llm-random.yaml. It does as well, so the
-      pretraining earns nothing here. The prompted variants run SmolLM2-135M-Instruct in
+      on random weights, trained from results/recipes/soft-llm-random.yaml. It does about as well, so the
+      pretraining earns little or nothing here. The prompted variants run SmolLM2-135M-Instruct in
       bfloat16, and results/recipes has those with a suffix. None beats sasrec. llmrank and reflect
       mostly copy the list, and none of reflect's rewrites beat its first instruction. llamarec and llara,
       tuned on 800 examples, stay at chance. Validation chose bigrec's largest prior weight, so it is
       nearly sasrec; "the LM alone" is bigrec with no prior. Variants with fewer users are best read
       in the paired comparisons. The latency of the single retrievers and the prompted variants was
-      taken on an idle machine, and the other times while other work shared the cores. Under the temporal
-      protocol and in the chat's tasks, fusion had no graph or trend among its retrievers. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
+      taken on an idle machine, and the other times while other work shared the cores. In the simulated
+      dialogues, fusion had no graph or trend among its retrievers. There and in the cold-start audit, the heads had `prior: 1`. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled.
   beauty:
     title: Amazon'14 Beauty
@@ -83,7 +83,7 @@ datasets:
     title: ReDial
     note: >-
       The 1,342 dialogues of its test split (Li et al. 2018; CC BY 4.0), in two halves. The films
-      have names and nothing else, so a wish for a genre finds little. fusion had no graph or trend here.
+      have names and nothing else, so a wish for a genre finds little. fusion had no graph or trend here, and `prior: 1`.
   movielens:
     title: MovieLens-100K
     import_command: lastword data import movielens --interactions ml-100k.inter --items ml-100k.item --users ml-100k.user

@@ -1,10 +1,13 @@
-"""The README's headline figures are those of the committed records."""
+"""The README's figures and the manual's ablations are those of the committed records."""
 
 import json
 from pathlib import Path
 from statistics import mean
 
+import numpy as np
 import pytest
+
+from lastword.recommender.artifacts.records import decode_ranks
 
 CHECKOUT = Path(__file__).parents[1]
 README = (CHECKOUT / "README.md").read_text("utf-8")
@@ -17,7 +20,33 @@ def figures(dataset, variant, seen="drop"):
     if not seeds:
         return "needs titles"
     means = (mean(seed[metric] for seed in seeds) for metric in ("hit@10", "ndcg@10"))
-    return " / ".join(f"{value:.4f}"[1:] for value in means)
+    return shown(means)
+
+
+def shown(values):
+    return " / ".join(f"{value:.4f}"[1:] for value in values)
+
+
+def ablation_rows():
+    layers = {
+        "`sasrec`, the best retriever": ("sasrec", None),
+        "`fusion`": ("fusion", None),
+        "The LM alone": (None, "lm-alone"),
+        "All together": (None, None),
+    }
+    defaults = {"sci": "semantic-lm", "electronics": "soft-llm", "beauty": "soft-llm"}
+    for label, (variant, ablation) in layers.items():
+        cells = []
+        for dataset, default in defaults.items():
+            path = CHECKOUT / "results" / dataset / f"{variant or default}.test.drop.record.json"
+            record = json.loads(path.read_bytes())
+            ranks = record["ablation_ranks"][ablation] if ablation else record["ranks"]
+            ranks = decode_ranks(ranks)[:10_000].astype(float)
+            hits = ranks[(ranks > 0) & (ranks <= 10)]
+            cells.append(
+                shown([len(hits) / len(ranks), (1 / np.log2(hits + 1)).sum() / len(ranks)])
+            )
+        yield f"| {label} | {' | '.join(cells)} |"
 
 
 @pytest.mark.parametrize("variant", ["sasrec", "fusion", "semantic-lm", "soft-llm"])
@@ -29,3 +58,7 @@ def test_the_table(variant):
 
 def test_the_figure_beside_the_papers():
     assert f"`semantic-lm` gives {figures('sci', 'semantic-lm', 'keep')}" in README
+
+
+def test_the_ablation_table():
+    assert "\n".join(ablation_rows()) in (CHECKOUT / "docs" / "methods.md").read_text("utf-8")
