@@ -75,7 +75,7 @@ class RayData:
         early, wanted = dict[int, Counts](), 0
         try:
             for block in done.iter_batches(batch_size=None, batch_format="pyarrow"):
-                for row in block.to_pylist():  # type: ignore[union-attr]
+                for row in block.to_pylist():
                     early[row["place"]] = _raised_or(pickle.loads(row["outcome"]))
                 while wanted in early:
                     yield early.pop(wanted)
