@@ -38,6 +38,9 @@ class Part(ABC):
         """Role to method, for parts to be trained first. Each takes the settings that it knows."""
         return {}
 
+    def prepare_to_follow(self) -> None:  # noqa: B027
+        """Loads now whatever `follow` would load at the first change."""
+
     def follow(self, catalog: Catalog) -> None:  # noqa: B027
         """Takes in new and edited items. Other threads may be running the part meanwhile."""
 

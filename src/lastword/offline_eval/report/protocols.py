@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-from scipy.stats import kendalltau
+import scipy  # scipy.stats takes seconds, and loads at its first use
 
 from lastword.offline_eval.report.sections import Section
 from lastword.offline_eval.report.tables import Cell, Table, share
@@ -34,9 +34,10 @@ def _section(split: str, seen: str, pairs: list[tuple[Record, Record]]) -> Secti
     ]
     finding = "The split on global time ranks the variants as leave-one-out does."
     if swapped:
+        tau = scipy.stats.kendalltau(usual, temporal).statistic
         finding = (
             f"The two protocols rank the variants differently (Kendall's tau is "
-            f"{kendalltau(usual, temporal).statistic:.2f}). On global time, {', '.join(swapped)}."
+            f"{tau:.2f}). On global time, {', '.join(swapped)}."
         )
     rows = [
         [Cell(name)]

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 import polars as pl
-from scipy import stats
+import scipy  # scipy.stats takes seconds, and loads at its first use
 
 from lastword.recommender.data.attributes import attribute_line, require_attributes
 from lastword.recommender.data.dataset import Dataset
@@ -112,7 +112,7 @@ def gap_between(
     interval, p_value = (gap, gap), 0.0 if abs(gap) > 1e-12 else 1.0
     if spreads.sum() > 1e-18:
         freedom = spreads.sum() ** 2 / (spreads**2 / [len(inside) - 1, len(outside) - 1]).sum()
-        law = stats.t(freedom, scale=spreads.sum() ** 0.5)
+        law = scipy.stats.t(freedom, scale=spreads.sum() ** 0.5)
         interval, p_value = (gap + law.ppf(0.025), gap + law.ppf(0.975)), 2 * law.sf(abs(gap))
     if p_value < 0.05:
         random, centred = np.random.default_rng(0), values - values.mean()

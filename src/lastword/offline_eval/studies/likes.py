@@ -1,8 +1,8 @@
 """How well a model tells the held-out items that users liked from those they did not."""
 
 import numpy as np
+import scipy  # scipy.stats takes seconds, and loads at its first use
 from pydantic import BaseModel
-from scipy.stats import rankdata
 
 from lastword.offline_eval.replay import Advance, Replayer
 from lastword.recommender.arrays import Mask
@@ -63,6 +63,7 @@ def replay_likes(replayer: Replayer, model: Model, advance: Advance) -> LikeResu
 
 def auc(scores: np.ndarray, liked: Mask) -> Auc:
     """With DeLong's 95% interval. A tie counts a half."""
+    rankdata = scipy.stats.rankdata
     ranks = rankdata(scores)
     beats = (ranks[liked] - rankdata(scores[liked])) / (~liked).sum()
     beaten = (ranks[~liked] - rankdata(scores[~liked])) / liked.sum()

@@ -58,6 +58,12 @@ class ModelLoader:
                 part.follow(catalog)
             self.catalog = catalog
 
+    def prepare_to_follow(self) -> None:
+        """For a server, where a new item must not wait for an encoder to load."""
+        with self._lock:
+            for part in self._parts.values():
+                part.prepare_to_follow()
+
     def keep_only(self, models: Iterable[Model]) -> None:
         """Frees the parts that none of these models uses. Drop their stages too."""
         with self._lock:

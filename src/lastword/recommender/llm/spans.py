@@ -9,11 +9,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AttentionInterface
 
 from lastword.recommender.llm.vocabulary import SOFT, Encoded, Segment
-
-ATTENTION = "lastword-spans"
 
 
 class Span:
@@ -112,7 +109,7 @@ def _run(model: Any, spans: Sequence[Span], **options: Any) -> Any:
     return outputs
 
 
-def _attention(
+def attention(
     module: Any,
     query: Tensor,
     key: Tensor,
@@ -133,6 +130,3 @@ def _attention(
         for span, own_query, own_key, own_value in zip(spans, *parts, strict=True)
     ]
     return torch.cat(outputs, dim=1).to(query.dtype), None
-
-
-AttentionInterface.register(ATTENTION, _attention)

@@ -7,12 +7,19 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from lastword.recommender.llm.spans import ATTENTION
+from lastword.recommender.llm.spans import attention
 from lastword.recommender.networks.precision import has_quick_bfloat16
-from lastword.recommender.networks.pretrained import load_causal, load_config, with_first_layers
+from lastword.recommender.networks.pretrained import (
+    load_causal,
+    load_config,
+    quiet_transformers,
+    with_first_layers,
+)
 from lastword.recommender.threads import best_device
 
 Precision = Literal["auto", "float32"]
+
+_ATTENTION = "lastword-spans"
 
 
 def number_type(precision: Precision) -> torch.dtype:
@@ -25,7 +32,8 @@ def number_type(precision: Precision) -> torch.dtype:
 
 
 def for_tuning(folder: Path, kind: torch.dtype) -> Any:
-    model = load_causal(folder, dtype=kind, attn_implementation=ATTENTION)
+    quiet_transformers().AttentionInterface.register(_ATTENTION, attention)
+    model = load_causal(folder, dtype=kind, attn_implementation=_ATTENTION)
     return model.to(best_device()).requires_grad_(False)
 
 

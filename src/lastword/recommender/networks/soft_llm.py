@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from transformers import DynamicCache
 
 from lastword.recommender.networks.dropout import Dropout
 from lastword.recommender.networks.packing import own_window
 from lastword.recommender.networks.precision import mixed_precision
+from lastword.recommender.networks.pretrained import quiet_transformers
 from lastword.recommender.networks.settings import NetworkSettings
 
 # Text cosines around which likeness is read: from "the same shelf" to "the same product".
@@ -155,7 +155,7 @@ class SoftLlmNetwork(nn.Module):
         return Items(text, vectors, self.codes(ids, shown) if self.codes else None)
 
     def read_instruction(self) -> KeysAndValues:
-        cache: Any = DynamicCache()
+        cache = quiet_transformers().DynamicCache()
         self.llm(inputs_embeds=self.instruction[None], cache=cache, use_cache=True)
         return [(layer.keys, layer.values) for layer in cache.layers]
 
@@ -189,7 +189,7 @@ class SoftLlmNetwork(nn.Module):
         self, instruction: KeysAndValues, items: Tensor, positions: Tensor, visible: Tensor
     ) -> Tensor:
         lanes, before = len(positions), len(self.instruction)
-        cache = DynamicCache()
+        cache = quiet_transformers().DynamicCache()
         for layer, pair in enumerate(instruction):
             keys, values = (tensor.expand(lanes, -1, -1, -1) for tensor in pair)
             cache.update(keys, values, layer)

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -60,14 +61,24 @@ class SentenceEncoder:
         return (states * tokens["attention_mask"].unsqueeze(-1)).sum(1).cpu().numpy()
 
 
-class TextEncoder(SentenceEncoder, Part):
+class TextEncoder(Part):
     """The part holds its own copy of the weights, so serving never needs a model hub."""
 
     settings_type = EncoderSettings
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
-        folder = stored.folder / "model"
-        super().__init__(folder if folder.is_dir() else None)
+        self._folder = stored.folder / "model"
+
+    def encode(self, texts: Sequence[str], done: Callable[[int], None] | None = None) -> Floats:
+        return self._encoder.encode(texts, done)
+
+    def prepare_to_follow(self) -> None:
+        self.encode([])
+
+    @cached_property
+    def _encoder(self) -> SentenceEncoder:
+        """Loading takes seconds, and only a new text needs it."""
+        return SentenceEncoder(self._folder if self._folder.is_dir() else None)
 
 
 def _hashed_words(text: str) -> Floats:

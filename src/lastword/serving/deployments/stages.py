@@ -129,7 +129,9 @@ class Stage(ABC):
         return runner.run(self._mirror.view.catalog, batch)
 
     def _runner(self, loader: ModelLoader, model: Model) -> Runner:
-        return Runner(self.name, model, self._load(loader, model))
+        work = self._load(loader, model)
+        loader.prepare_to_follow()
+        return Runner(self.name, model, work)
 
 
 class RetrievalStage(Stage):

@@ -11,9 +11,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # its modules load at first use, which a server's start is spared
 from numpy.typing import NDArray
-from scipy.optimize import brentq
-from scipy.special import gammaln, logsumexp
 
 ALPHA = 0.05
 SAMPLE_RATIO_ALPHA = 0.001
@@ -49,12 +48,14 @@ class Tally:
             return float(self._log_likelihood(np.array([log_ratio]))[0]) - floor
 
         # The log likelihood is concave, so there is at most one crossing on each side.
+        brentq = scipy.optimize.brentq
         low = 0.0 if height(-_FARTHEST) >= 0 else math.exp(brentq(height, -_FARTHEST, inside))
         high = math.inf if height(_FARTHEST) >= 0 else math.exp(brentq(height, inside, _FARTHEST))
         return low, high
 
     def _log_mixture(self) -> Numbers:
-        return logsumexp(self._log_likelihood(_PRIOR), axis=-1) - math.log(len(_PRIOR))
+        total = scipy.special.logsumexp(self._log_likelihood(_PRIOR), axis=-1)
+        return total - math.log(len(_PRIOR))
 
     def _log_likelihood(self, log_ratios: Numbers) -> Numbers:
         logits = np.log(self.odds)[:, None] + log_ratios
@@ -66,7 +67,7 @@ def log_split_evidence(users: Numbers, shares: Numbers) -> Numbers:
 
     The last axis runs over arms. Evidence from periods with different shares adds up.
     """
-    prior = _SPLIT_PRIOR_USERS * shares
+    prior, gammaln = _SPLIT_PRIOR_USERS * shares, scipy.special.gammaln
     mixture = (gammaln(users + prior) - gammaln(prior)).sum(axis=-1)
     mixture += gammaln(prior.sum()) - gammaln(users.sum(axis=-1) + prior.sum())
     return mixture - users @ np.log(shares)

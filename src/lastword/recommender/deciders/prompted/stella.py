@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import entropy
+from scipy.special import entr
 
 from lastword.recommender.arrays import Floats, Rows
 from lastword.recommender.deciders.prompted.label_lists import borda
@@ -38,7 +38,7 @@ class Beliefs:
         self.chances /= self.chances.sum()
         said = borda([order[list(named)].tolist()], len(order))
         ranking = np.lexsort((-self._retrieved, -said, -self.chances.round(12)))
-        self._rounds.append((float(entropy(self.chances)), ranking.tolist()))
+        self._rounds.append((float(entr(self.chances).sum()), ranking.tolist()))
 
     @property
     def settled(self) -> bool:
