@@ -13,7 +13,7 @@ demo: install
 	$(BIN)/lastword demo $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 # The tests that are too slow for CI, such as installs, two Ray nodes and the benchmarks.
 test-release: $(VENV)/.installed-dev

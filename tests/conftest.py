@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from lastword.recommender.workspace import Workspace
 
 pytest.register_assert_rewrite("tests.recommender.contract")
-pytest_plugins = ["tests.serving.fixtures"]
+pytest_plugins = ["tests.scheduling", "tests.serving.fixtures"]
 
 # On busy cores one thread is quicker than two, here and in every subprocess.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -26,19 +27,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-STARTS_ITS_OWN_SERVERS = {"confined", "demo", "faults", "lifecycle", "live_llms", "production"}
-STARTS_ITS_OWN_SERVERS |= {"serve_config", "two_nodes", "writers"}
-# These need no server, and even the two groups out.
-STANDS_ALONE = {"audits", "benchmark", "data_command", "files", "protocols", "replay_command"}
-STANDS_ALONE |= {"soft_llm", "tasks", "train"}
 
-
-@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two groups of a like length for two workers, so that the shared server starts only once."""
     for item in items:
-        own = item.path.stem.removeprefix("test_") in STARTS_ITS_OWN_SERVERS | STANDS_ALONE
-        item.add_marker(pytest.mark.xdist_group("own-servers" if own else "shared"))
         if item.get_closest_marker("slow") and not os.environ.get("LASTWORD_TEST_SLOW"):
             item.add_marker(pytest.mark.skip(reason="slow: `make test-release` runs it"))
 
@@ -57,14 +48,20 @@ def trained_shop(tmp_path_factory):
 
     LASTWORD_TEST_SHOP may name one that was built earlier, which saves the training.
     """
-    workspace = Workspace(tmp_path_factory.mktemp("trained") / "home")
-    if built := os.environ.get("LASTWORD_TEST_SHOP"):
-        shutil.copytree(built, workspace.root)
-    else:
-        from tests.small_shop import build
+    built = os.environ.get("LASTWORD_TEST_SHOP") or built_once(tmp_path_factory.getbasetemp())
+    return Workspace(shutil.copytree(built, tmp_path_factory.mktemp("trained") / "home"))
 
-        build(workspace)
-    return workspace
+
+def built_once(own_folder):
+    """For all workers of this run."""
+    from tests.small_shop import build
+
+    folder = own_folder.parent if "PYTEST_XDIST_WORKER" in os.environ else own_folder
+    with FileLock(folder / "shop.lock"):
+        if not (folder / "shop.done").exists():
+            build(Workspace(folder / "shop"))
+            (folder / "shop.done").touch()
+    return folder / "shop"
 
 
 @pytest.fixture(scope="session")

@@ -39,6 +39,8 @@ class PatchOnImport:
 
         def execute_and_patch(module):
             execute(module)
+            # These tests add no item, and a replica is replaced sooner without the text encoder.
+            module.ModelLoader.prepare_to_follow = lambda loader: None
             real = module.ModelLoader.decider
             module.ModelLoader.decider = lambda loader, model: (
                 real(loader, model) and Faulty(real(loader, model), model.variant)
