@@ -56,9 +56,9 @@ class Prometheus:
 
 
 @pytest.fixture(scope="module")
-def prometheus(request, tmp_path_factory):
+def prometheus(server, tmp_path_factory):
     command, folder = [program("prometheus")], tmp_path_factory.mktemp("prometheus")
-    server, address = request.getfixturevalue("server"), f"127.0.0.1:{free_port()}"
+    address = f"127.0.0.1:{free_port()}"
     server.send("monitored", "no-such-item")
     for variant in ("semantic-lm", "sasrec"):
         server.recommend(user_id="user-0001", variant=variant)

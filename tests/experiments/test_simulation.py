@@ -70,6 +70,7 @@ def test_races_find_the_better_order_and_interleaving_finds_it_sooner(visitor):
     assert mixed.median_users < split.median_users / 5
 
 
+@pytest.mark.slow
 def test_the_study_command_is_repeatable(trained_shop, lastword, tmp_path):
     arguments = ["experiment", "study", "popular", "covisit", "--data", "shop", "--runs", "10"]
     shown = lastword(*arguments, "--output", tmp_path / "studies.json", home=trained_shop)

@@ -96,7 +96,11 @@ def flood(server, count, per_second, **body):
 
 @pytest.mark.parametrize(
     ("stage", "fault", "fallback"),
-    [("lm", "kill", "retriever"), ("lm", "suspend", "retriever"), ("retrieval", "kill", "popular")],
+    [
+        ("lm", "kill", "retriever"),
+        pytest.param("lm", "suspend", "retriever", marks=pytest.mark.slow),
+        ("retrieval", "kill", "popular"),
+    ],
 )
 def test_a_replica_that_dies_or_freezes_is_replaced(server, stage, fault, fallback):
     (replica,) = server.replicas(stage)
