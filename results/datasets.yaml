@@ -83,7 +83,7 @@ datasets:
     title: ReDial
     note: >-
       The 1,342 dialogues of its test split (Li et al. 2018; CC BY 4.0), in two halves. The films
-      have names and nothing else, so a wish for a genre finds little. fusion had no graph or trend here, and `prior: 1`.
+      have names and nothing else, so a wish for a genre finds little.
   movielens:
     title: MovieLens-100K
     import_command: lastword data import movielens --interactions ml-100k.inter --items ml-100k.item --users ml-100k.user
