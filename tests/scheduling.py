@@ -7,8 +7,10 @@ import pytest
 STARTS_ITS_OWN_SERVERS = {"confined", "demo", "faults", "lifecycle", "production"}
 # One worker trains the shop for the first group, while the other runs what needs no shop. The
 # shared server costs a fifth of a core even when idle, so it starts late.
-PLACES = {"llm": 0, "no-shop": 1, "server": 3, "offline_eval": 4, "training": 5}
+PLACES = {"llm": 0, "no-shop": 1, "server": 3, "training": 4, "offline_eval": 5}
 USUAL_PLACE = 2
+# Its modules go out one by one, so that neither worker is left with a long end.
+LAST = "offline_eval"
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -18,7 +20,8 @@ def pytest_collection_modifyitems(items):
         fixtures[item.path].update(item.fixturenames)
     groups = {path: group_of(path, names) for path, names in fixtures.items()}
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(groups[item.path]))
+        group = groups[item.path]
+        item.add_marker(pytest.mark.xdist_group(item.path.stem if group == LAST else group))
     items.sort(key=lambda item: PLACES.get(groups[item.path], USUAL_PLACE))
 
 

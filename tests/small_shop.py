@@ -24,6 +24,8 @@ def small_recipe(variant, steps=120, encoder=None, **fields):
     for part in recipe.parts:
         if part.method in ("sasrec", "gru4rec", "bert4rec", "semantic-lm"):
             part.model_extra.update(SMALL_NETWORK, min_steps=steps, max_steps=steps)
+        if part.method == "fusion":
+            part.model_extra.update(steps=steps)
         if part.method == "soft-llm":
             part.model_extra.update(layers=1, batch_size=32, min_steps=steps, max_steps=steps)
         if part.method in FROM_SCRATCH:

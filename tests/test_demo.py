@@ -2,7 +2,10 @@
 
 import re
 
+import pytest
 
+
+@pytest.mark.slow
 def test_the_demo_says_what_it_lacks_and_goes_on_to_a_real_answer(lastword, tmp_path):
     no_models = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
     done = lastword("demo", "--once", "--port", "0", home=tmp_path / "home", env=no_models)

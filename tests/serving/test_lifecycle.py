@@ -85,12 +85,14 @@ def test_a_signal_during_the_start_leaves_nothing_behind(replayed_shop, tmp_path
     assert not (home / "servers" / "shop" / "scratch").exists()
 
 
+@pytest.mark.slow
 def test_a_second_server_of_one_dataset_leaves_the_first_alone(server, lastword):
     done = lastword("serve", "--data", "shop", "--port", 0, home=server.workspace)
     assert (done.returncode, "Another `lastword serve`" in done.stderr) == (1, True)
     assert server.recommend(user_id="user-0001")["degraded"] is None
 
 
+@pytest.mark.slow
 def test_live_traffic_trains_a_version_that_takes_over_and_can_be_rolled_back(
     server, lastword, catalog, tmp_path
 ):
@@ -169,6 +171,7 @@ def two_arms(server, experiment):
     return {"experiment": experiment, "arms": [arm | {"name": "a"}, arm | {"name": "b"}]}
 
 
+@pytest.mark.slow
 def test_sigterm_drains_and_stops_everything(server):
     scratch = server.workspace.server("shop") / "scratch"
     server.assert_drains_on(signal.SIGTERM)
