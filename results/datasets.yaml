@@ -53,8 +53,8 @@ datasets:
       tuned on 800 examples, stay at chance. Validation chose bigrec's largest prior weight, so it is
       nearly sasrec; "the LM alone" is bigrec with no prior. Variants with fewer users are best read
       in the paired comparisons. The latency of the single retrievers and the prompted variants was
-      taken on an idle machine, and the other times while other work shared the cores. In the simulated
-      dialogues, fusion had no graph or trend among its retrievers. There and in the cold-start audit, the heads had `prior: 1`. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
+      taken on an idle machine, and the other times while other work shared the cores. The simulated
+      dialogues and semantic-lm's cold-start audit ran on the Xeon, and all else on the faster EPYC. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled.
   beauty:
     title: Amazon'14 Beauty
