@@ -52,9 +52,10 @@ datasets:
       mostly copy the list, and none of reflect's rewrites beat its first instruction. llamarec and llara,
       tuned on 800 examples, stay at chance. Validation chose bigrec's largest prior weight, so it is
       nearly sasrec; "the LM alone" is bigrec with no prior. Variants with fewer users are best read
-      in the paired comparisons. The latency of the single retrievers and the prompted variants was
-      taken on an idle machine, and the other times while other work shared the cores. The simulated
-      dialogues and semantic-lm's cold-start audit ran on the Xeon, and all else on the faster EPYC. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
+      in the paired comparisons. The latency of the single retrievers, the prompted variants and the
+      simulated dialogues was taken on an idle machine, and the other times while other work shared the
+      cores. The dialogues and semantic-lm's cold-start audit ran on the Xeon, and all else on the faster
+      EPYC. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled.
   beauty:
     title: Amazon'14 Beauty
