@@ -17,9 +17,12 @@ from lastword.core.errors import InputError
 from lastword.data.catalog import Item
 from lastword.data.splits import LeaveOneOut
 from lastword.data.values import Context
+from lastword.llm import local
 from lastword.llm.backends import Backends
+from lastword.llm.constraints import Constraint
 from lastword.llm.interface import Prompt
-from lastword.llm.json_schema import fill
+from lastword.llm.json_schema import JsonSchema, fill
+from lastword.llm.spans import logits_of
 from lastword.pipeline.loader import ModelLoader
 from lastword.pipeline.recipes import load_recipe
 from lastword.training.train import train
@@ -51,6 +54,20 @@ def test_even_a_small_model_keeps_to_a_schema(service):
 
     prompt = Prompt("Answer in JSON: what is wanted?", [["I want a waterproof tent."]])
     assert fill(service.lm(AssistantSettings()), prompt, Wish, 30).kind == "tent"
+
+
+def test_tokens_that_a_schema_forces_cost_no_pass_and_change_no_answer(service, monkeypatch):
+    class Wish(BaseModel, extra="forbid"):
+        what_the_shopper_wants: Literal["tent", "kettle"]
+        does_it_have_to_be_waterproof: bool
+
+    lm, passes = service.lm(AssistantSettings()), []
+    prompt = Prompt("Answer in JSON: what is wanted?", [["I want a waterproof tent."]])
+    monkeypatch.setattr(local, "logits_of", lambda *asked: passes.append(1) or logits_of(*asked))
+    jumped, few = fill(lm, prompt, Wish, 40), len(passes)
+    monkeypatch.setattr(JsonSchema, "forced", Constraint.forced)
+    assert fill(lm, prompt, Wish, 40) == jumped
+    assert len(passes) - few > 3 * few
 
 
 def test_the_state_is_checked_against_the_catalog(new_talk, endpoint):

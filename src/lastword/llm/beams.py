@@ -11,7 +11,7 @@ from lastword.llm.constraints import Constraint
 class Ask(NamedTuple):
     prompt: int
     written: tuple[int, ...]
-    """Empty, or one token more than was asked about in the call before."""
+    """Empty, or what was asked about in the call before and at least one token more."""
     allowed: Rows | None
     wanted: int
 
@@ -42,6 +42,11 @@ class Search:
         if len(self.finished) == width:  # scores only fall, so these can't catch up
             self.live = [beam for beam in self.live if beam.score > self.finished[-1].score]
 
+    def jump(self, forced: Sequence[int]) -> None:
+        """A lone beam has no rival to be scored against, so these share the next pass."""
+        self.live = [Beam(score, (*written, *forced)) for score, written in self.live]
+        self.tokens_written += len(forced)
+
     def best(self, width: int) -> list[Beam]:
         """Beams that ran out of tokens come after those that ended."""
         return [*self.finished, *self.live][:width]
@@ -57,7 +62,12 @@ def beam_search(
     """Ranks by summed log-probability. `constraints` has one entry for each prompt."""
     searches = [Search() for _ in constraints]
     for _ in range(max_tokens):
-        beams = [(place, beam) for place, search in enumerate(searches) for beam in search.live]
+        beams = [
+            (place, beam)
+            for place, search in enumerate(searches)
+            for beam in search.live
+            if len(beam.written) < max_tokens
+        ]
         if not beams:
             break
         asks = [
@@ -68,8 +78,10 @@ def beam_search(
         for (place, beam), options in zip(beams, next_tokens(asks), strict=True):
             likeliest = sorted(options, key=options.__getitem__, reverse=True)[:width]
             grown[place] += [Beam(beam.score + options[t], (*beam.written, t)) for t in likeliest]
-        for search, options_of_prompt in zip(searches, grown, strict=True):
-            search.advance(options_of_prompt, width, ends)
+        for search, own, constraint in zip(searches, grown, constraints, strict=True):
+            search.advance(own, width, ends)
+            if constraint and width == 1 and search.live:
+                search.jump(constraint.forced(search.live[0].written))
     return searches
 
 

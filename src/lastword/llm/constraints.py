@@ -16,6 +16,10 @@ class Constraint(ABC):
     def after(self, written: Sequence[int]) -> Rows:
         """The tokens that may come next."""
 
+    def forced(self, written: Sequence[int]) -> Sequence[int]:
+        """Tokens that must come next, and need no score."""
+        return ()
+
     @property
     @abstractmethod
     def fingerprint(self) -> str: ...

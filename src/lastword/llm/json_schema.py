@@ -26,6 +26,14 @@ class JsonSchema(Constraint):
         self._consumed: tuple[int, ...] = ()
 
     def after(self, written: Sequence[int]) -> Rows:
+        bits = np.frombuffer(self._having_read(written).compute_bitmask(), np.uint8)
+        return np.flatnonzero(np.unpackbits(bits, bitorder="little"))
+
+    def forced(self, written: Sequence[int]) -> Sequence[int]:
+        """Keys and punctuation, which are most of an answer."""
+        return self._having_read(written).compute_ff_tokens()
+
+    def _having_read(self, written: Sequence[int]) -> Any:
         from llguidance import LLMatcher
 
         if self._matcher is None or tuple(written[: len(self._consumed)]) != self._consumed:
@@ -33,8 +41,7 @@ class JsonSchema(Constraint):
             self._matcher, self._consumed = LLMatcher(_tokenizer(self._meter), grammar), ()
         self._matcher.consume_tokens(list(written[len(self._consumed) :]))
         self._consumed = tuple(written)
-        bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
-        return np.flatnonzero(np.unpackbits(bits, bitorder="little"))
+        return self._matcher
 
     @property
     def fingerprint(self) -> str:

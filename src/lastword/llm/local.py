@@ -43,10 +43,12 @@ class LocalModel(TokenModel):
                 span.memory.clear()
         return torch.cat(states).cpu().numpy()
 
-    def run(self, read: Reader, spans: Sequence[Span], wanted: Sequence[Span] | None) -> Tensor:
-        """What `read` gives at the last token of each `wanted` span, or else at every token."""
+    def run(self, read: Reader, spans: Sequence[Span], wanted: Sequence[Span]) -> Tensor:
+        """What `read` gives at the last token of each `wanted` span."""
         ends = dict(zip(spans, accumulate(span.size for span in spans), strict=True))
-        reads = range(ends[spans[-1]]) if wanted is None else [ends[span] - 1 for span in wanted]
+        return self.run_at(read, spans, [ends[span] - 1 for span in wanted])
+
+    def run_at(self, read: Reader, spans: Sequence[Span], reads: Sequence[int]) -> Tensor:
         with _TURN, torch.inference_mode():
             seconds_left()
             return read(self.network, spans, reads)
@@ -76,25 +78,33 @@ class _Reading:
     def __call__(self, asks: Sequence[Ask]) -> list[dict[int, float]]:
         if asks[0].written:
             groups = groupby(asks, lambda ask: ask.prompt)
-            spans = [self._grown(prompt, [ask.written for ask in own]) for prompt, own in groups]
-            logits = self._model.run(logits_of, spans, None)
+            grown = [self._grown(prompt, [ask.written for ask in own]) for prompt, own in groups]
+            spans = [span for span, _ in grown]
+            reads = [end - 1 for end in accumulate(size for _, own in grown for size in own)]
+            logits = self._model.run_at(logits_of, spans, reads)
         else:
             logits = torch.stack([self._first_logits[ask.prompt] for ask in asks])
         return [
             _likeliest(ask, line) for ask, line in zip(asks, logits.log_softmax(1), strict=True)
         ]
 
-    def _grown(self, prompt: int, beams: list[Tokens]) -> Span:
+    def _grown(self, prompt: int, beams: list[Tokens]) -> tuple[Span, list[int]]:
+        """The tokens of these beams that have not run yet, and how many each has."""
         tip, length, slots = self._tips[prompt], self._lengths[prompt], self._slots[prompt]
-        visible = torch.zeros(len(beams), tip.end + len(beams), dtype=torch.bool)
+        unread = [
+            [beam[:end] for end in range(1, len(beam) + 1) if beam[:end] not in slots]
+            for beam in beams
+        ]
+        steps = [written for own in unread for written in own]
+        visible = torch.zeros(len(steps), tip.end + len(steps), dtype=torch.bool)
         visible[:, :length] = True
-        for place, written in enumerate(beams):
+        for place, written in enumerate(steps):
             slots[written] = [*slots[written[:-1]], tip.end + place]
             visible[place, slots[written]] = True
-        positions = torch.tensor([length + len(written) - 1 for written in beams])
-        segment = Segment(tuple(written[-1] for written in beams))
+        positions = torch.tensor([length + len(written) - 1 for written in steps])
+        segment = Segment(tuple(written[-1] for written in steps))
         self._tips[prompt] = Span(segment, tip, positions, visible)
-        return self._tips[prompt]
+        return self._tips[prompt], [len(own) for own in unread]
 
 
 def _likeliest(ask: Ask, scores: Tensor) -> dict[int, float]:
