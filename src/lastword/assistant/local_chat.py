@@ -28,6 +28,8 @@ class LocalChat:
     context: Context
     model: Model
     pipeline: Pipeline
+    llm_writes: bool = True
+    """An evaluation that reads no reply leaves it to the template, as writing takes long."""
 
     def answer(
         self, before: Dialogue, message: str, history: Sequence[str] | History, k: int
@@ -46,6 +48,6 @@ class LocalChat:
         )
         rows = turn.listed(self.context, query, slate, model.assistant.personal_weight, k)
         reply, shown = reply_to(turn, catalog, rows, query.history.rows), catalog.ids_of(rows)
-        if turn.llm_writes and shown:
+        if self.llm_writes and turn.llm_writes and shown:
             reply = self.service.reply(catalog, model, message, shown, reply)
         return Said(reply, shown, turn.after(shown), turn.outcome)

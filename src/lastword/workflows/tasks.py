@@ -17,6 +17,7 @@ from lastword.assistant.service import AssistantService
 from lastword.assistant.values import METHODS, WITHOUT_LLM, Method
 from lastword.core.errors import InputError
 from lastword.core.storage import digest, write_text
+from lastword.data.catalog import stable_hash
 from lastword.data.splits import SplitName
 from lastword.ingest.documents import read_documents
 from lastword.llm.backends import Backends
@@ -199,8 +200,12 @@ class TaskJob:
 
     def _understanding(self, model: Model) -> Scores:
         assert self.messages is not None
-        messages = read_documents(self.messages, LabelledMessage)[: self.sample]
-        readers = {"served": {}, "no model": {"reader": "tagger", "encoder": WORD_HASHING}}
+        messages = read_documents(self.messages, LabelledMessage)
+        messages = sorted(messages, key=lambda each: stable_hash(each.message))[: self.sample]
+        readers: dict[str, dict[str, str]] = {"served": {}}
+        if model.assistant.chat_reader != "tagger":
+            readers["the tagger"] = {"reader": "tagger"}
+        readers["no model"] = {"reader": "tagger", "encoder": WORD_HASHING}
         figures = {}
         with users_bar(model.variant, len(readers) * len(messages)) as advance:
             for name, changes in readers.items():
@@ -227,7 +232,8 @@ class TaskJob:
         pipeline, context = self.replayer.pipeline(model), self.replayer.context
         recipe = model.recipe | {"assistant": model.assistant.model_dump() | changes}
         changed = model.model_copy(update={"recipe": recipe})
-        return talking_here(LocalChat(self.service, context, changed, pipeline), SHOWN)
+        chat = LocalChat(self.service, context, changed, pipeline, llm_writes=self.task == "chat")
+        return talking_here(chat, SHOWN)
 
     def _sampled(self) -> Replayer:
         whole = self.replayer

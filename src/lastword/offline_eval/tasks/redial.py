@@ -69,7 +69,7 @@ def score_redial(
         mentioned, said, listed = list[str](), list[str](), list[str]()
         suggested = list[str]()  # which the conversation goes on reading as the user's history
         talk = start(suggested)
-        for is_seeker, text in conversation.turns():
+        for is_seeker, text in _until_the_last_suggestion(conversation):
             new = [
                 f
                 for f in dict.fromkeys(_MENTION.findall(text))
@@ -92,6 +92,13 @@ def score_redial(
     return {name: _recalls(np.array(own), np.array(owners)) for name, own in ranks.items()}, len(
         owners
     )
+
+
+def _until_the_last_suggestion(conversation: Conversation) -> list[tuple[bool, str]]:
+    turns = list(conversation.turns())
+    while turns and (turns[-1][0] or not _MENTION.search(turns[-1][1])):
+        turns.pop()
+    return turns
 
 
 def _with_titles(catalog: Catalog, text: str) -> str:

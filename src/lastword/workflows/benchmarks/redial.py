@@ -54,7 +54,9 @@ def redial_result(
     [model] = train(workspace, dataset, [recipe], all_events=True)
     replayer, catalog = Replayer(workspace, dataset, split), dataset.catalog
     service, scored = AssistantService(workspace, dataset, Backends()), scored[:sample]
-    local_chat = LocalChat(service, Context(catalog), model, replayer.pipeline(model))
+    local_chat = LocalChat(
+        service, Context(catalog), model, replayer.pipeline(model), llm_writes=False
+    )
     counts = np.bincount(catalog.rows_of(events["item_id"]), minlength=len(catalog))
     search, start = (
         service.shop(catalog, model).search,
