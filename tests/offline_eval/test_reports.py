@@ -51,7 +51,7 @@ def test_a_narrow_terminal_cuts_no_figure(record):
     section, screen = section_of([record]), io.StringIO()
     print_section(Console(file=screen, width=70), "shop", section)
     for table in section.tables:
-        for cell in (cell for row in table.rows for cell in row):
+        for cell in (cell for row in table.cells for cell in row):
             assert cell.text in screen.getvalue() and cell.detail in screen.getvalue()
 
 

@@ -30,7 +30,7 @@ from lastword.offline_eval.report.studies import (
     like_section,
     position_section,
 )
-from lastword.offline_eval.report.tables import HEADINGS, Cell, Table, served_table, share
+from lastword.offline_eval.report.tables import HEADINGS, Table, served_table, share
 from lastword.offline_eval.report.tasks import task_section
 from lastword.offline_eval.served import ServedResult
 from lastword.offline_eval.studies.backends import BackendAgreement
@@ -43,28 +43,19 @@ from lastword.offline_eval.studies.position import PositionAudit
 from lastword.offline_eval.tasks.result import TaskResult
 
 _BASELINES = ("trending", "own-most", "sasrec", "fusion")
-_KINDS: dict[type[Study], str] = {
-    Record: "record",
-    ServedResult: "served",
-    LikeResult: "like",
-    PositionAudit: "position",
-    BackendAgreement: "backends",
-    DecodingResult: "decoding",
-    ColdStartAudit: "cold-start",
-    FairnessAudit: "fairness",
-    ExposureAudit: "exposure",
-    TaskResult: "task",
+_KINDS: dict[type[Study], tuple[str, Callable[[Any], Section] | None]] = {
+    Record: ("record", None),
+    ServedResult: ("served", None),
+    LikeResult: ("like", like_section),
+    PositionAudit: ("position", position_section),
+    BackendAgreement: ("backends", backends_section),
+    DecodingResult: ("decoding", decoding_section),
+    ColdStartAudit: ("cold-start", cold_start_section),
+    FairnessAudit: ("fairness", fairness_section),
+    ExposureAudit: ("exposure", exposure_section),
+    TaskResult: ("task", task_section),
 }
-_STUDY_SECTIONS: dict[type[Study], Callable[[Any], Section]] = {
-    LikeResult: like_section,
-    PositionAudit: position_section,
-    BackendAgreement: backends_section,
-    DecodingResult: decoding_section,
-    ColdStartAudit: cold_start_section,
-    FairnessAudit: fairness_section,
-    ExposureAudit: exposure_section,
-    TaskResult: task_section,
-}
+"""The word in each kind's file names, and a study's section. Replays go by their conditions."""
 
 
 class _Strict(BaseModel):
@@ -107,7 +98,8 @@ def save_result(folder: Path, result: Study) -> bool:
         stem += f".{result.connections}"
     if isinstance(result, TaskResult):
         stem += f".{result.task}" + "-served" * ("--url" in result.options)
-    return write_record(folder / f"{stem}.{_KINDS[type(result)]}.json", result)
+    word, _ = _KINDS[type(result)]
+    return write_record(folder / f"{stem}.{word}.json", result)
 
 
 def read_results(folder: Path) -> tuple[list[str], list[Chapter]]:
@@ -144,7 +136,7 @@ def _read_notes(path: Path) -> Notes:
 def _read_files(folder: Path) -> list[Study]:
     return [
         read_record(path, kind)
-        for kind, word in _KINDS.items()
+        for kind, (word, _) in _KINDS.items()
         for path in sorted([*folder.glob(f"*.{word}.json"), *folder.glob(f"*/*.{word}.json")])
     ]
 
@@ -158,9 +150,10 @@ def _chapter(name: str, notes: DatasetNotes, found: list[Study], recipes: set[st
     published = [Published(method=name, source=SOURCE, metrics=own) for name, own in studied]
     sections = [_section(group, published + notes.published) for group in groups.values()]
     sections += protocol_sections([result for result in results if isinstance(result, Record)])
-    for kind, section in _STUDY_SECTIONS.items():
+    for kind, (_, section) in _KINDS.items():
         for split in get_args(SplitName):
-            if studies := [s for s in found if isinstance(s, kind) and s.conditions.split == split]:
+            studies = [s for s in found if isinstance(s, kind) and s.conditions.split == split]
+            if section and studies:
                 sections.append(section(studies))
     paragraphs = [notes.note, "" if found else "Not yet measured."]
     commands = [notes.import_command, *commands_for(name, found, recipes)]
@@ -196,8 +189,8 @@ def _section(results: list[Result], published: list[Published]) -> Section:
 def _published_table(published: list[Published]) -> Table:
     names = [name for name in HEADINGS if any(name in entry.metrics for entry in published)]
     rows = [
-        [Cell(entry.method), Cell(entry.source)]
-        + [Cell(share(entry.metrics[name]) if name in entry.metrics else "") for name in names]
+        [entry.method, entry.source]
+        + [share(entry.metrics[name]) if name in entry.metrics else "" for name in names]
         for entry in published
     ]
     headings = ["Method", "Source", *(HEADINGS[name] for name in names)]

@@ -5,11 +5,11 @@ import io
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lastword.artifacts.records import Conditions
+from lastword.artifacts.records import Conditions, Record
 from lastword.offline_eval.benchmark.published import METRICS, SOURCE
 from lastword.offline_eval.benchmark.rows import Row
 from lastword.offline_eval.report.sections import Section, conditions_section, section_of
-from lastword.offline_eval.report.tables import HEADINGS, Cell, Table, share
+from lastword.offline_eval.report.tables import HEADINGS, Cell, Line, Table, share, share_cell
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -40,20 +40,20 @@ def _inert(value: object) -> object:
 def _accuracy(rows: Sequence[Row]) -> Table:
     with_published = any(row.published for row in rows)
 
-    def cells(row: Row, name: str) -> list[Cell]:
-        ours = Cell("")
-        if row.record:
-            value, (low, high) = row.record.metrics[name], row.record.intervals[name]
+    def cells(row: Row, name: str) -> Line:
+        ours: str | Cell = ""
+        if record := row.record:
+            value = record.metrics[name]
             best = value == max(other.record.metrics[name] for other in rows if other.record)
-            ours = Cell(share(value), f"{share(low)} to {share(high)}", "best" if best else "")
-        theirs = Cell(share(row.published[name]) if row.published else "")
+            ours = share_cell(value, record.intervals[name], best)
+        theirs = share(row.published[name]) if row.published else ""
         return [ours, theirs] if with_published else [ours]
 
     lines = [
         [
-            Cell(row.group),
-            Cell(row.recipe.name),
-            Cell(f"{row.record.users:,}" if row.record else "not measured"),
+            row.group,
+            row.recipe.name,
+            f"{row.record.users:,}" if row.record else "not measured",
             *(cell for name in METRICS for cell in cells(row, name)),
         ]
         for row in rows
@@ -69,16 +69,12 @@ def _accuracy(rows: Sequence[Row]) -> Table:
 
 
 def _costs(rows: Sequence[Row]) -> Table:
-    lines = [
-        [
-            Cell(row.recipe.name),
-            Cell(row.base_model),
-            Cell(row.note),
-            Cell(f"{row.record.training.seconds / 60:,.1f}" if row.record else ""),
-            Cell(f"{row.record.latency.median_ms:,.1f}" if row.record else ""),
-        ]
-        for row in rows
-    ]
+    def costs(record: Record | None) -> list[str]:
+        if record is None:
+            return ["", ""]
+        return [f"{record.training.seconds / 60:,.1f}", f"{record.latency.median_ms:,.1f}"]
+
+    lines = [[row.recipe.name, row.base_model, row.note, *costs(row.record)] for row in rows]
     headings = ["Variant", "Base model", "Note", "Training minutes", "Median ms"]
     note = (
         "Training includes the parts that variants share. Latency is of single queries, in "

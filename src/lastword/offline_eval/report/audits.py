@@ -6,7 +6,7 @@ import numpy as np
 
 from lastword.offline_eval.report.charts import Words, line_chart, range_chart
 from lastword.offline_eval.report.sections import Section
-from lastword.offline_eval.report.tables import Cell, Table, share
+from lastword.offline_eval.report.tables import Cell, Line, Table, share, share_cell
 from lastword.offline_eval.studies.exposure import HEAD_SHARE, ExposureAudit, Run
 from lastword.offline_eval.studies.fairness import FairnessAudit, Finding
 
@@ -57,11 +57,8 @@ def _label(audit: FairnessAudit, finding: Finding) -> str:
 
 
 def _groups(audit: FairnessAudit) -> Table:
-    rows = [
-        [
-            *map(Cell, (g.attribute, g.group, f"{g.users:,}")),
-            Cell(share(g.benefit), " to ".join(map(share, g.interval))),
-        ]
+    rows: list[Line] = [
+        [g.attribute, g.group, f"{g.users:,}", share_cell(g.benefit, g.interval)]
         for g in audit.groups
     ]
     headings = ["Attribute", "Group", "Users", "NDCG@10"]
@@ -69,20 +66,17 @@ def _groups(audit: FairnessAudit) -> Table:
     return Table(f"{audit.variant}: groups", headings, rows, note, text_columns=2)
 
 
-def _tested(finding: Finding) -> list[Cell]:
+def _tested(finding: Finding) -> Line:
     interval = "{:+.3f} to {:+.3f}".format(*finding.interval)
     return [
         Cell(f"{finding.gap:+.3f}", interval, "loss" if finding.significant else ""),
-        Cell("" if finding.noise is None else f"{finding.noise:+.3f}"),
-        Cell(f"{finding.adjusted_p:.2g}"),
+        "" if finding.noise is None else f"{finding.noise:+.3f}",
+        f"{finding.adjusted_p:.2g}",
     ]
 
 
 def _gaps(audit: FairnessAudit, findings: Sequence[Finding]) -> Table:
-    rows = [
-        [*map(Cell, (f.attribute, f.group, f.measure, str(f.examples))), *_tested(f)]
-        for f in findings
-    ]
+    rows = [[f.attribute, f.group, f.measure, str(f.examples), *_tested(f)] for f in findings]
     headings = ["Attribute", "Group", "Measure", "Examples", "Gap", "Noise floor", "Adjusted p"]
     note = (
         "A gap is a group's mean less that of all others. IF is of NDCG@10 under the reference "
@@ -93,14 +87,13 @@ def _gaps(audit: FairnessAudit, findings: Sequence[Finding]) -> Table:
 
 
 def _similarity(audit: FairnessAudit) -> Table:
+    def figures(finding: Finding) -> list[str]:
+        means = list(finding.by_value.values())
+        ends = f"{min(means):.3f} to {max(means):.3f}"
+        return [ends, f"{finding.placebo:.3f}", f"{np.std(means):.3f}"]
+
     rows = [
-        [
-            *map(Cell, (f.attribute, f.measure, str(f.examples))),
-            Cell(f"{min(f.by_value.values()):.3f} to {max(f.by_value.values()):.3f}"),
-            Cell(f"{f.placebo:.3f}"),
-            Cell(f"{np.std(list(f.by_value.values())):.3f}"),
-            *_tested(f),
-        ]
+        [f.attribute, f.measure, str(f.examples), *figures(f), *_tested(f)]
         for f in audit.findings
         if f.by_value
     ]
@@ -117,13 +110,17 @@ def _similarity(audit: FairnessAudit) -> Table:
 def exposure_section(audits: Sequence[ExposureAudit]) -> Section:
     runs = {f"{a.variant}, diversity {run.diversity:g}": run for a in audits for run in a.runs}
 
-    def drift(run: Run, measure: str) -> Cell:
+    def drift(run: Run, measure: str) -> str | Cell:
         first, last = (getattr(run.rounds[end], measure) for end in (0, -1))
         return Cell(f"{first:.3f}", f"then {last:.3f}")
 
+    def slots(run: Run, brand: str) -> str | Cell:
+        first, last = (run.rounds[end].brands[brand] for end in (0, -1))
+        return Cell(f"{first:.1%}", f"then {last:.1%}")
+
     first = audits[0]
     rows = [
-        [Cell(name), Cell(share(run.ndcg)), *(drift(run, measure) for measure in _MEASURES)]
+        [name, share(run.ndcg), *(drift(run, measure) for measure in _MEASURES)]
         for name, run in runs.items()
     ]
     note = (
@@ -134,11 +131,7 @@ def exposure_section(audits: Sequence[ExposureAudit]) -> Section:
     tables = [Table("Exposure", ["Variant", "NDCG@10", *_MEASURES.values()], rows, note)]
     if first.brands:
         brands = [
-            [Cell(brand), *(Cell(f"{part:.1%}") for part in parts)]
-            + [
-                Cell(f"{r.rounds[0].brands[brand]:.1%}", f"then {r.rounds[-1].brands[brand]:.1%}")
-                for r in runs.values()
-            ]
+            [brand, *(f"{part:.1%}" for part in parts), *(slots(r, brand) for r in runs.values())]
             for brand, parts in first.brands.items()
         ]
         note = "Shares of the catalog, of the training events, and of each run's slots."

@@ -33,7 +33,7 @@ def _chapter(chapter: Chapter) -> Iterator[str]:
 
 def _table(table: Table) -> str:
     rule = ["---" if place < table.text_columns else "--:" for place in range(len(table.headings))]
-    rows = [[_cell(cell) for cell in row] for row in table.rows]
+    rows = [[_cell(cell) for cell in row] for row in table.cells]
     lines = [list(map(_plain, table.headings)), rule, *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 

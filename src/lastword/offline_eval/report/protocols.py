@@ -7,7 +7,7 @@ import scipy  # scipy.stats takes seconds, and loads at its first use
 
 from lastword.artifacts.records import Record
 from lastword.offline_eval.report.sections import Section
-from lastword.offline_eval.report.tables import Cell, Table, share
+from lastword.offline_eval.report.tables import Table, share
 
 _METRIC = "ndcg@10"
 
@@ -39,18 +39,11 @@ def _section(split: str, seen: str, pairs: list[tuple[Record, Record]]) -> Secti
             f"The two protocols rank the variants differently (Kendall's tau is "
             f"{tau:.2f}). On global time, {', '.join(swapped)}."
         )
-    rows = [
-        [Cell(name)]
-        + [
-            cell
-            for values in (usual, temporal)
-            for cell in (
-                Cell(share(values[at])),
-                Cell(f"{1 + sum(v > values[at] for v in values)}"),
-            )
-        ]
-        for at, name in enumerate(names)
-    ]
+    rows = [[name, *_placed(usual, at), *_placed(temporal, at)] for at, name in enumerate(names)]
     note = "The protocols have other users and targets, so only the places compare."
     table = Table("NDCG@10", ["Variant", "Leave-one-out", "Place", "Temporal", "Place"], rows, note)
     return Section(f"The two protocols, --split {split}, --seen {seen}", finding, [], [table], [])
+
+
+def _placed(scores: list[float], at: int) -> list[str]:
+    return [share(scores[at]), f"{1 + sum(score > scores[at] for score in scores)}"]

@@ -6,24 +6,16 @@ import numpy as np
 
 from lastword.offline_eval.report.charts import Words, line_chart, range_chart
 from lastword.offline_eval.report.sections import Section
-from lastword.offline_eval.report.tables import Cell, Table, share
+from lastword.offline_eval.report.tables import Cell, Line, Table, share_cell
 from lastword.offline_eval.studies.backends import BackendAgreement
 from lastword.offline_eval.studies.cold_start import ColdStartAudit, Segment, share_of_text
 from lastword.offline_eval.studies.decoding import DecodingResult
-from lastword.offline_eval.studies.likes import Auc, LikeResult
+from lastword.offline_eval.studies.likes import LikeResult
 from lastword.offline_eval.studies.position import PositionAudit
 
 
 def position_section(audits: Sequence[PositionAudit]) -> Section:
-    rows = [
-        [
-            Cell(audit.variant),
-            Cell(_conclusion(audit)),
-            *map(Cell, (f"{audit.users:,}", f"{audit.slots}")),
-            *(Cell(f"{value:.1f}") for value in _position_figures(audit)),
-        ]
-        for audit in audits
-    ]
+    rows = [[audit.variant, _conclusion(audit), *_position_figures(audit)] for audit in audits]
     headings = ["Variant", "Finding", "Users", "Slots", "Mean rank", "First slot"]
     headings += ["Last slot", "Spread", "By chance", "Deviation"]
     note = (
@@ -46,10 +38,10 @@ def position_section(audits: Sequence[PositionAudit]) -> Section:
     return Section("Position bias", summary, [], [table], audits, charts=[chart])
 
 
-def _position_figures(audit: PositionAudit) -> list[float]:
+def _position_figures(audit: PositionAudit) -> list[str]:
     ranks = audit.mean_ranks
-    spreads = [audit.spread, audit.chance_spread, audit.deviation]
-    return [float(np.mean(ranks)), ranks[0], ranks[-1], *spreads]
+    means = np.mean(ranks), ranks[0], ranks[-1], audit.spread, audit.chance_spread, audit.deviation
+    return [f"{audit.users:,}", f"{audit.slots}", *(f"{value:.1f}" for value in means)]
 
 
 def _conclusion(audit: PositionAudit) -> str:
@@ -61,15 +53,12 @@ def _conclusion(audit: PositionAudit) -> str:
 
 
 def like_section(results: Sequence[LikeResult]) -> Section:
-    def cell(auc: Auc) -> Cell:
-        return Cell(f"{auc.value:.3f}", "{:.3f} to {:.3f}".format(*auc.interval))
+    def aucs(result: LikeResult) -> Line:
+        found = [result.auc, *(result.baselines[name] for name in names)]
+        return [Cell(f"{auc.value:.3f}", "{:.3f} to {:.3f}".format(*auc.interval)) for auc in found]
 
     names = list(results[0].baselines)
-    rows = [
-        [Cell(r.variant), Cell(f"{r.users:,}"), Cell(f"{r.liked:.1%}"), cell(r.auc)]
-        + [cell(r.baselines[name]) for name in names]
-        for r in results
-    ]
+    rows = [[r.variant, f"{r.users:,}", f"{r.liked:.1%}", *aucs(r)] for r in results]
     headings = ["Variant", "Users", "Liked", "AUC", *(f"By the {name}" for name in names)]
     thresholds = " or ".join(sorted({f"{result.like_above:g}" for result in results}))
     summary = (
@@ -84,9 +73,9 @@ def like_section(results: Sequence[LikeResult]) -> Section:
 
 def backends_section(results: Sequence[BackendAgreement]) -> Section:
     rows = [
-        [Cell(r.variant), Cell(f"{r.users:,}")]
-        + [Cell(f"{share:.0%}") for share in (r.same_first, r.same_list, r.same_items)]
-        + [Cell(f"{r.largest_gap:.2g}")]
+        [r.variant, f"{r.users:,}"]
+        + [f"{share:.0%}" for share in (r.same_first, r.same_list, r.same_items)]
+        + [f"{r.largest_gap:.2g}"]
         for r in results
     ]
     headings = ["Variant", "Users", "Same first item", "Same top 10", "Shared items", "Largest gap"]
@@ -99,14 +88,14 @@ def backends_section(results: Sequence[BackendAgreement]) -> Section:
 def decoding_section(results: Sequence[DecodingResult]) -> Section:
     rows = [
         [
-            Cell(r.variant),
-            Cell(f"{r.users:,}"),
-            Cell(f"{r.beams}"),
-            Cell(f"{r.ours_ms:.2f}"),
-            Cell(f"{r.generate_ms:.2f}"),
-            Cell(f"{r.generate_ms / r.ours_ms:.1f}"),
-            Cell(f"{r.same_list:.1%}"),
-            Cell(f"{r.largest_gap:.2g}"),
+            r.variant,
+            f"{r.users:,}",
+            f"{r.beams}",
+            f"{r.ours_ms:.2f}",
+            f"{r.generate_ms:.2f}",
+            f"{r.generate_ms / r.ours_ms:.1f}",
+            f"{r.same_list:.1%}",
+            f"{r.largest_gap:.2g}",
         ]
         for r in results
     ]
@@ -127,13 +116,10 @@ def cold_start_section(audits: Sequence[ColdStartAudit]) -> Section:
     first, names = audits[0], list(dict.fromkeys(name for a in audits for name in a.segments))
 
     def table(metric: str, title: str) -> Table:
-        def cell(segment: Segment | None) -> Cell:
-            if segment is None:
-                return Cell("")
-            low, high = segment.intervals[metric]
-            return Cell(share(segment.metrics[metric]), f"{share(low)} to {share(high)}")
+        def cell(segment: Segment | None) -> str | Cell:
+            return share_cell(segment.metrics[metric], segment.intervals[metric]) if segment else ""
 
-        rows = [[Cell(a.variant), *(cell(a.segments.get(name)) for name in names)] for a in audits]
+        rows = [[a.variant, *(cell(a.segments.get(name)) for name in names)] for a in audits]
         return Table(title, ["Variant", *map(str.capitalize, names)], rows, f"Users: {sizes}.")
 
     sizes = ", ".join(f"{name} {segment.users:,}" for name, segment in first.segments.items())

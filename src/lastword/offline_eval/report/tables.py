@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from lastword.artifacts.records import Latency, LmUse, Machine, Record
+from lastword.artifacts.records import Latency, LmUse, Machine, Record, TargetKind
 from lastword.offline_eval.accumulator import RETRIEVAL_ORDER
 from lastword.offline_eval.comparisons import Result, ablations, compare, labels
 from lastword.offline_eval.metrics import Difference
@@ -37,14 +37,21 @@ class Cell:
     tone: Literal["", "best", "gain", "loss"] = ""
 
 
+Line = list[str | Cell]
+
+
 @dataclass(frozen=True)
 class Table:
     title: str
     headings: list[str]
-    rows: list[list[Cell]]
+    rows: Sequence[Sequence[str | Cell]]
     note: str = ""
     text_columns: int = 1
     """The rest hold numbers."""
+
+    @property
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(c) if isinstance(c, str) else c for c in row] for row in self.rows]
 
 
 def tables_of(results: Sequence[Result], baselines: Sequence[str] = ()) -> list[Table]:
@@ -66,18 +73,15 @@ def tables_of(results: Sequence[Result], baselines: Sequence[str] = ()) -> list[
 def _accuracy(results: Sequence[Result]) -> Table:
     names = [name for name in HEADINGS if any(name in result.metrics for result in results)]
 
-    def cell(result: Result, name: str) -> Cell:
+    def cell(result: Result, name: str) -> str | Cell:
         if name not in result.metrics:
-            return Cell("")
+            return ""
         value = result.metrics[name]
         others = [other.metrics[name] for other in results if name in other.metrics]
-        best = value == max(others) > min(others)
-        interval = result.intervals.get(name)
-        detail = f"{share(interval[0])} to {share(interval[1])}" if interval else ""
-        return Cell(share(value), detail, "best" if best else "")
+        return share_cell(value, result.intervals.get(name, ()), value == max(others) > min(others))
 
     rows = [
-        [Cell(label), Cell(f"{result.users:,}"), *(cell(result, name) for name in names)]
+        [label, f"{result.users:,}", *(cell(result, name) for name in names)]
         for label, result in zip(labels(results), results, strict=True)
     ]
     note = "With 95% intervals."
@@ -96,8 +100,8 @@ def _accuracy(results: Sequence[Result]) -> Table:
 
 
 def _comparisons(results: Sequence[Result], baselines: Sequence[str]) -> Table:
-    rows = [
-        [Cell(pair.variant), Cell(pair.baseline), Cell(f"{pair.users:,}"), *_paired(pair.metrics)]
+    rows: list[Line] = [
+        [pair.variant, pair.baseline, f"{pair.users:,}", *_paired(pair.metrics)]
         for pair in compare(results, baselines)
     ]
     note = (
@@ -109,14 +113,11 @@ def _comparisons(results: Sequence[Result], baselines: Sequence[str]) -> Table:
 
 
 def _target_kinds(named: list[tuple[str, Result]]) -> Table:
+    def figures(kind: TargetKind) -> list[str]:
+        return [f"{kind.asks:,}", f"{kind.share_of_targets:.0%}", f"{kind.share_of_lists:.0%}"]
+
     rows = [
-        [
-            Cell(label),
-            Cell(name),
-            Cell(f"{kind.asks:,}"),
-            *(Cell(f"{part:.0%}") for part in (kind.share_of_targets, kind.share_of_lists)),
-            Cell(share(kind.ndcg)),
-        ]
+        [label, name, *figures(kind), share(kind.ndcg)]
         for label, result in named
         for name, kind in (result.walk.kinds.items() if result.walk else ())
         if kind.ndcg is not None
@@ -130,13 +131,12 @@ def _target_kinds(named: list[tuple[str, Result]]) -> Table:
 
 
 def _contribution(records: dict[str, Record]) -> Table:
-    rows = [
+    rows: list[Line] = [
         [
-            Cell(label),
-            Cell(_ABLATIONS.get(name, name)),
-            Cell(f"{part.users:,}"),
-            Cell(share(part.metrics["hit@10"])),
-            Cell(share(part.metrics["ndcg@10"])),
+            label,
+            _ABLATIONS.get(name, name),
+            f"{part.users:,}",
+            *(share(part.metrics[metric]) for metric in ("hit@10", "ndcg@10")),
             *_paired(part.whole_less_this),
         ]
         for label, record in records.items()
@@ -155,18 +155,12 @@ def _contribution(records: dict[str, Record]) -> Table:
 
 
 def _lm_use(records: dict[str, Record]) -> Table:
-    def shares(use: LmUse, changed: float | None) -> list[Cell]:
-        values = (use.invented, use.repeated, use.disallowed, use.filled, use.unanswered, changed)
-        return [Cell(f"{value or 0:.1%}") for value in values]
+    def figures(use: LmUse, changed: float | None) -> list[str]:
+        shares = (use.invented, use.repeated, use.disallowed, use.filled, use.unanswered, changed)
+        return [f"{use.users:,}", _amount(use.tokens), *(f"{part or 0:.1%}" for part in shares)]
 
     rows = [
-        [
-            Cell(label),
-            Cell(use.backend or "in process"),
-            Cell(f"{use.users:,}"),
-            Cell(_amount(use.tokens)),
-            *shares(use, record.lm_changed_first),
-        ]
+        [label, use.backend or "in process", *figures(use, record.lm_changed_first)]
         for label, record in records.items()
         if (use := record.lm)
     ]
@@ -184,14 +178,14 @@ def _lm_use(records: dict[str, Record]) -> Table:
 def _costs(records: dict[str, Record]) -> Table:
     rows = [
         [
-            Cell(label),
+            label,
             *_latency(record.latency),
-            Cell(_amount(record.users_per_second)),
-            Cell(_amount(record.replay_seconds)),
+            _amount(record.users_per_second),
+            _amount(record.replay_seconds),
             Cell(_amount(record.training.seconds), "cut short" * record.training.cut_short),
-            Cell(_amount(record.training.cpu_seconds)),
-            Cell(f"{record.training.threads}"),
-            Cell(f"{record.training.peak_memory_mib:,}"),
+            _amount(record.training.cpu_seconds),
+            f"{record.training.threads}",
+            f"{record.training.peak_memory_mib:,}",
         ]
         for label, record in records.items()
     ]
@@ -205,24 +199,21 @@ def _costs(records: dict[str, Record]) -> Table:
 
 
 def served_table(results: Sequence[ServedResult]) -> Table:
-    def agreement(result: ServedResult) -> list[Cell]:
+    def agreement(result: ServedResult) -> Line:
         if (counts := result.agreement) is None:
-            return [Cell("unknown")] * 3
-        return [
-            Cell(f"{counts.equal / len(result.outcomes()):.2%}"),
-            Cell(f"{counts.near_ties:,}"),
-            Cell(f"{counts.different:,}", tone="loss" if counts.different else ""),
-        ]
+            return ["unknown"] * 3
+        different = Cell(f"{counts.different:,}", tone="loss" if counts.different else "")
+        return [f"{counts.equal / len(result.outcomes()):.2%}", f"{counts.near_ties:,}", different]
 
     rows = [
         [
-            Cell(result.variant),
-            Cell(f"{result.users:,}"),
-            Cell(f"{result.connections}"),
+            result.variant,
+            f"{result.users:,}",
+            f"{result.connections}",
             *_latency(result.latency),
-            Cell(_amount(result.users_per_second)),
+            _amount(result.users_per_second),
             *agreement(result),
-            Cell(f"{result.asked_again:,}"),
+            f"{result.asked_again:,}",
         ]
         for result in results
     ]
@@ -239,6 +230,10 @@ def served_table(results: Sequence[ServedResult]) -> Table:
 def share(value: float, sign: str = "") -> str:
     """As papers print them: four places and no leading zero."""
     return f"{value:{sign}.4f}".replace("0.", ".")
+
+
+def share_cell(value: float, interval: Sequence[float], best: bool = False) -> Cell:
+    return Cell(share(value), " to ".join(map(share, interval)), "best" if best else "")
 
 
 def hardware(machine: Machine) -> str:
@@ -260,12 +255,9 @@ def _paired(differences: dict[str, Difference]) -> list[Cell]:
     return cells
 
 
-def _latency(latency: Latency) -> list[Cell]:
-    low, high = latency.median_interval_ms
-    return [
-        Cell(f"{latency.median_ms:,.2f}", f"{low:,.2f} to {high:,.2f}"),
-        Cell(f"{latency.p99_ms:,.2f}"),
-    ]
+def _latency(latency: Latency) -> Line:
+    interval = "{:,.2f} to {:,.2f}".format(*latency.median_interval_ms)
+    return [Cell(f"{latency.median_ms:,.2f}", interval), f"{latency.p99_ms:,.2f}"]
 
 
 def _amount(value: float) -> str:

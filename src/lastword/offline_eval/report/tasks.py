@@ -97,7 +97,7 @@ def _table(result: TaskResult) -> Table:
     title, note = _TASKS[result.task]
     names = [name for name in _COLUMNS if any(name in own for own in result.methods.values())]
     rows = [
-        [Cell(method), *(_cell(own.get(name), _COLUMNS[name][1]) for name in names)]
+        [method, *(_cell(own.get(name), _COLUMNS[name][1]) for name in names)]
         for method, own in result.methods.items()
     ]
     headings = ["Method", *(_COLUMNS[name][0] for name in names)]
@@ -105,8 +105,8 @@ def _table(result: TaskResult) -> Table:
     return Table(f"{title} ({result.variant})", headings, rows, note)
 
 
-def _cell(figure: Figure | None, form: str) -> Cell:
+def _cell(figure: Figure | None, form: str) -> str | Cell:
     if figure is None:
-        return Cell("")
+        return ""
     ends = (format(end, form) for end in figure.interval or ())
     return Cell(format(figure.value, form), " to ".join(ends))

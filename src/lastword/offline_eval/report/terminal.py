@@ -31,7 +31,7 @@ def _blocks(table: Table, width: int) -> list[list[int]]:
     """Each block repeats the columns that name a row, so no figure is ever cut."""
     widths = [
         _GAP + max(len(heading), *(max(len(cell.text), len(cell.detail)) for cell in cells))
-        for heading, *cells in zip(table.headings, *table.rows, strict=True)
+        for heading, *cells in zip(table.headings, *table.cells, strict=True)
     ]
     names = list(range(table.text_columns))
     blocks = [[*names, table.text_columns]]
@@ -48,7 +48,7 @@ def _laid_out(table: Table, columns: list[int]) -> RichTable:
         is_name = column < table.text_columns
         heading = Text(table.headings[column])
         result.add_column(heading, justify="left" if is_name else "right", overflow="fold")
-    for row in table.rows:
+    for row in table.cells:
         result.add_row(*(_text(row[column]) for column in columns))
     return result
 

@@ -22,7 +22,7 @@ from lastword.core.workspace import Workspace
 from lastword.data.dataset import open_dataset
 from lastword.offline_eval.machine import this_machine
 from lastword.offline_eval.report.sections import Section
-from lastword.offline_eval.report.tables import Cell, Table
+from lastword.offline_eval.report.tables import Table
 from lastword.workflows.benchmarks.performance.load import request_bodies
 from lastword.workflows.benchmarks.performance.processes import ChildServer, apart, run_command
 from lastword.workflows.benchmarks.performance.scale import copied_ids, write_copies
@@ -161,10 +161,9 @@ def feed_section(result: FeedResult) -> Section:
     for fed in result.fed:
         edits = f"{fed.feed.answered_per_second * fed.batch:.0f}"
         lines.append([f"{fed.batch} at a time", edits, *figures(fed.requests)])
-    rows = [[Cell(text) for text in line] for line in lines]
     headings = ["Feed", "Edits a second", "Median request", "Times quiet", "p99", "Degraded"]
     note = "Each edit sets an item's stock, price and hiding. Requests filter on stock and price."
     machine = result.machine
     summary = f"{result.items:,} items, on {machine.cores} cores of {machine.processor}."
-    table = Table("Trials", headings, rows, note)
+    table = Table("Trials", headings, lines, note)
     return Section(f"{result.variant} under a stock feed", summary, [], [table], [])
