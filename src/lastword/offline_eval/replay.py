@@ -2,10 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from lastword.data.values import Context, Query, Seen, Slate
 from lastword.llm.backends import Backends
 from lastword.llm.cache import AnswerCache
 from lastword.offline_eval import metrics
-from lastword.offline_eval.accumulator import RETRIEVAL_ORDER, Gathered, ReplayAccumulator
+from lastword.offline_eval.accumulator import RETRIEVAL_ORDER, Batch, BatchRunner, Gathered
 from lastword.offline_eval.lm_use import lm_use
 from lastword.offline_eval.machine import this_machine
 from lastword.offline_eval.negatives import among_negatives
@@ -43,12 +43,6 @@ Advance = Callable[[int], None]
 """Is told how many more users are done."""
 
 
-class Batch(NamedTuple):
-    first_user: int
-    queries: list[Query]
-    targets: Rows
-
-
 Spread = Callable[[Model, Sequence[Batch]], Iterable[Gathered]]
 """Replays each batch in some other process, and gives the counts in the batches' order."""
 
@@ -64,7 +58,53 @@ def use_replay_threads() -> None:
     reuse_freed_memory()
 
 
-class Replayer:
+class BaseReplayer:
+    """What any protocol needs: the models' pipelines, and what a result says of its origin."""
+
+    conditions: Conditions
+    held_out_users: int
+
+    def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
+        self.workspace, self.dataset, self.catalog = workspace, dataset, dataset.catalog
+        self._cache = AnswerCache(workspace.answer_cache)
+        self._loader = ModelLoader(workspace, dataset.catalog, Backends(cache=self._cache))
+
+    def pipeline(self, model: Model) -> Pipeline:
+        use_replay_threads()
+        return self._loader.pipeline(model)
+
+    def unload(self) -> None:
+        self._loader.keep_only([])
+
+    def study_of(self, variant: str, model_version: str, users: int) -> dict[str, Any]:
+        """The fields that every `Study` has."""
+        return {
+            "variant": variant,
+            "model_version": model_version,
+            "dataset": self.dataset.name,
+            "conditions": self.conditions,
+            "created": datetime.now(UTC),
+            "users": users,
+            "machine": this_machine(),
+        }
+
+    def _record_of(self, model: Model, users: int, **measured: Any) -> Record:
+        return Record(
+            **self.study_of(model.variant, model.model_version, users),
+            recipe_hash=model.recipe_hash,
+            seed=model.seed,
+            trained_on=model.dataset_fingerprint,
+            trained_in=None if model.dataset == self.dataset.name else model.dataset,
+            held_out_users=self.held_out_users,
+            candidates=model.recipe["candidates"],
+            threads=THREADS,
+            training=model.cost,
+            diagnostics=model.diagnostics,
+            **measured,
+        )
+
+
+class Replayer(BaseReplayer):
     """One dataset's held-out users, under one protocol, split and `seen` mode."""
 
     def __init__(
@@ -87,9 +127,7 @@ class Replayer:
                 f"No user of {dataset.name!r} has {lacking}, so none can be held out for "
                 "replay. Import a longer log."
             )
-        self.workspace = workspace
-        self.dataset = dataset
-        self.catalog = dataset.catalog
+        super().__init__(workspace, dataset)
         self._timeline = self.split.timeline if isinstance(self.split, Temporal) else None
         self._now = self._timeline.span(split)[0] if self._timeline else 0
         self.context = (
@@ -101,52 +139,29 @@ class Replayer:
             dataset_fingerprint=dataset.fingerprint, protocol=protocol, split=split, seen=seen
         )
         self.skip_misses = skip_misses
-        self._cache = AnswerCache(workspace.answer_cache)
-        self._loader = ModelLoader(workspace, dataset.catalog, Backends(cache=self._cache))
 
     def run(
-        self, model: Model, advance: Advance = lambda users: None, seconds: float = math.inf
+        self,
+        model: Model,
+        advance: Advance = lambda users: None,
+        seconds: float = math.inf,
+        spread: Spread | None = None,
     ) -> tuple[Record, Rows]:
-        """The record and the slates of all users, or of as many as `seconds` allow."""
+        """The record and the slates of all users, or of as many as `seconds` allow.
+
+        With `spread` there is no time limit, and only the latency is measured in this process.
+        """
         use_replay_threads()  # before the clock starts, as loading torch is no variant's cost
         started = time.perf_counter()
-        pipeline = self.pipeline(model)
-        latency, timed = self._latency(model, pipeline, seconds / 10)
+        runner = BatchRunner(self.pipeline(model), self.context, self._cache, self.skip_misses)
+        latency, timed = self._latency(model, runner.pipeline, seconds / 10)
         # Slow loading must not leave a record of a single user.
         end = max(started + seconds, time.perf_counter() + seconds / 2)
-        accumulator, size = (
-            ReplayAccumulator(pipeline, self.context, self._cache, self.skip_misses),
-            1,
-        )
-        while (done := len(accumulator.slates)) < len(self.cases) and size > 0:
-            users = range(done, min(done + size, len(self.cases)))
-            began, cached = time.perf_counter(), accumulator.cached_seconds
-            accumulator.add(self.queries(users, model=model), self.cases.targets[users])
-            advance(len(users))
-            now = time.perf_counter()
-            # Batches grow from one user, so that a slow decider can't overrun the time. Cached
-            # answers count too, as the next users may have none.
-            cost = now - began + accumulator.cached_seconds - cached
-            affordable = (end - now) / cost * len(users)
-            size = int(min(_BATCH_GROWTH * size, _LARGEST_BATCH, affordable))
-        return self._record(model, accumulator, latency, timed, time.perf_counter() - started)
-
-    def run_spread(self, model: Model, advance: Advance, spread: Spread) -> tuple[Record, Rows]:
-        """As `run` with no time limit. Only the latency is measured in this process."""
-        use_replay_threads()
-        started = time.perf_counter()
-        pipeline = self.pipeline(model)
-        latency, timed = self._latency(model, pipeline, math.inf)
-        # The same batches as in `run`, as a score's last bits depend on its batch.
-        batches, done, size = list[Batch](), 0, 1
-        while users := range(done, min(done + size, len(self.cases))):
-            batches.append(Batch(done, self.queries(users, model=model), self.cases.targets[users]))
-            done, size = users.stop, min(_BATCH_GROWTH * size, _LARGEST_BATCH)
-        accumulator = ReplayAccumulator(pipeline, self.context, self._cache, self.skip_misses)
-        for counts in spread(model, batches):
-            accumulator.extend(counts)
-            advance(len(counts.slates))
-        return self._record(model, accumulator, latency, timed, time.perf_counter() - started)
+        batches, gathered = self._batches(model, end), Gathered()
+        for more in spread(model, list(batches)) if spread else map(runner, batches):
+            gathered.extend(more)
+            advance(len(more.slates))
+        return self._record(model, runner, gathered, latency, timed, time.perf_counter() - started)
 
     def slates(self, model: Model, users: Sequence[int], k: int = CUTOFF) -> list[Slate]:
         """What the model gives these users, with nothing measured."""
@@ -155,13 +170,6 @@ class Replayer:
             queries = self.queries(users[start : start + _LARGEST_BATCH], k, model)
             slates += pipeline.recommend(self.context, queries)
         return slates
-
-    def pipeline(self, model: Model) -> Pipeline:
-        use_replay_threads()
-        return self._loader.pipeline(model)
-
-    def unload(self) -> None:
-        self._loader.keep_only([])
 
     def queries(
         self, users: Sequence[int], k: int = CUTOFF, model: Model | None = None
@@ -180,17 +188,20 @@ class Replayer:
             for user in users
         ]
 
-    def study_of(self, variant: str, model_version: str, users: int) -> dict[str, Any]:
-        """The fields that every `Study` has."""
-        return {
-            "variant": variant,
-            "model_version": model_version,
-            "dataset": self.dataset.name,
-            "conditions": self.conditions,
-            "created": datetime.now(UTC),
-            "users": users,
-            "machine": this_machine(),
-        }
+    def _batches(self, model: Model, end: float) -> Iterator[Batch]:
+        """They grow from one user, so that a slow decider can't overrun the time.
+
+        With no `end` they are always the same, as a score's last bits depend on its batch.
+        """
+        done, size = 0, 1
+        while users := range(done, min(done + size, len(self.cases))):
+            began, saved = time.perf_counter(), self._cache.saved_seconds
+            yield Batch(done, self.queries(users, model=model), self.cases.targets[users])
+            now = time.perf_counter()
+            # Cached answers count too, as the next users may have none.
+            cost = now - began + self._cache.saved_seconds - saved
+            affordable = (end - now) / cost * len(users)
+            done, size = users.stop, int(min(_BATCH_GROWTH * size, _LARGEST_BATCH, affordable))
 
     def _history(self, user: int, model: Model | None) -> History:
         if self._timeline is None:
@@ -224,14 +235,15 @@ class Replayer:
     def _record(
         self,
         model: Model,
-        accumulator: ReplayAccumulator,
+        runner: BatchRunner,
+        gathered: Gathered,
         latency: Latency,
         timed: list[Slate],
         seconds: float,
     ) -> tuple[Record, Rows]:
-        decider, skipped = accumulator.decider, accumulator.skips_misses
-        slates = padded([slate.rows for slate in accumulator.slates])
-        ablated = {name: padded(rows) for name, rows in accumulator.ablated.items()}
+        decider, skipped = runner.pipeline.decider, runner.skips_misses
+        slates = padded([slate.rows for slate in gathered.slates])
+        ablated = {name: padded(rows) for name, rows in gathered.ablated.items()}
         targets = self.cases.targets[: len(slates)]
         ranks = metrics.ranks_of(slates, targets)
         values = metrics.per_user(ranks)
@@ -239,36 +251,28 @@ class Replayer:
         if sampled:
             values["hit@1"] = (ranks == 1).astype(np.float64)
         elif not (decider and decider.generates):
-            values["retrieval_recall"] = np.array(accumulator.retrieved_target, np.float64)
+            values["retrieval_recall"] = np.array(gathered.retrieved_target, np.float64)
         means, intervals = metrics.summarized(values)
         if not (skipped or sampled):
             means["coverage"] = metrics.coverage(slates, int(self.catalog.visible.sum()))
         use = changed = None
         if decider is not None:
             # The users that were timed are a fair sample, and those with a retrieved target not.
-            sample = (timed if skipped else accumulator.slates)[: len(slates)]
+            sample = (timed if skipped else gathered.slates)[: len(slates)]
             firsts = padded([slate.rows for slate in sample])[:, 0]
             changed = float((firsts != ablated[RETRIEVAL_ORDER][: len(sample), 0]).mean())
             use = lm_use(sample, decider.backend)
-        record = Record(
-            **self.study_of(model.variant, model.model_version, len(slates)),
-            recipe_hash=model.recipe_hash,
-            seed=model.seed,
-            trained_on=model.dataset_fingerprint,
-            trained_in=None if model.dataset == self.dataset.name else model.dataset,
-            held_out_users=self.held_out_users,
-            candidates=model.recipe["candidates"],
+        record = self._record_of(
+            model,
+            len(slates),
             metrics=means,
             intervals=intervals,
             lm_changed_first=changed,
             lm=use,
-            asked_users=accumulator.asked if skipped else None,
+            asked_users=gathered.asked if skipped else None,
             latency=latency,
-            users_per_second=round(accumulator.users_per_second or 1000 / latency.median_ms, 3),
-            replay_seconds=round(seconds + accumulator.cached_seconds, 3),
-            threads=THREADS,
-            training=model.cost,
-            diagnostics=model.diagnostics,
+            users_per_second=round(gathered.users_per_second or 1000 / latency.median_ms, 3),
+            replay_seconds=round(seconds + gathered.cached_seconds, 3),
             ranks=encode_ranks(ranks),
             ablation_ranks={
                 name: encode_ranks(metrics.ranks_of(rows, targets[: len(rows)]))

@@ -18,6 +18,7 @@ from lastword.core.errors import InputError
 from lastword.core.ndcg import CUTOFF
 from lastword.core.workspace import Workspace
 from lastword.data.dataset import open_dataset
+from lastword.data.history import MAX_HISTORY
 from lastword.data.splits import Protocol, SplitName
 from lastword.data.timeline import Ask
 from lastword.data.values import Seen
@@ -38,7 +39,6 @@ log = logging.getLogger(__name__)
 
 _STRANGER = re.compile(r"([\w.-]+):([\w.@-]+)(?<!\.yaml)(?<!\.yml)")
 _DEADLINE_MS = 300_000
-_LONGEST_HISTORY = 10_000  # that a server takes
 
 
 class Cluster(NamedTuple):
@@ -121,14 +121,8 @@ class ReplayJob:
         return section
 
     def _join(self, stack: ExitStack, cluster: Cluster) -> Spread:
-        from lastword.serving.host.ray_cluster import ray_cluster
-
         assert isinstance(self._replayer, Replayer)
-        require_cluster_extra("--ray")
-        if cluster.artifacts:
-            Bucket(cluster.artifacts)  # refuses a bad URL before any work
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lw-")))
-        stack.enter_context(ray_cluster(cluster.address, scratch))
+        join_cluster(stack, cluster.address, cluster.artifacts)
         from lastword.offline_eval.on_ray_data import RayData  # imports Ray
 
         return RayData(self._replayer, cluster.workers, cluster.artifacts)
@@ -136,7 +130,7 @@ class ReplayJob:
     def _direct(self, models: list[Model], spread: Spread | None) -> Iterator[tuple[Result, Rows]]:
         run: Callable[[Model, Advance], tuple[Record, Rows]] = self._replayer.run
         if spread and isinstance(self._replayer, Replayer):
-            run = partial(self._replayer.run_spread, spread=spread)
+            run = partial(self._replayer.run, spread=spread)
         for model in {(model.variant, model.model_version): model for model in models}.values():
             with self._progress(model.variant) as advance:
                 record, slates = run(model, advance)
@@ -191,7 +185,7 @@ class ReplayJob:
     ) -> Answer:
         slate = client.recommend(
             user_id,
-            history=history[-_LONGEST_HISTORY:],
+            history=history[-MAX_HISTORY:],
             k=CUTOFF,
             variant=variant,
             model_version=version,
@@ -210,12 +204,28 @@ class ReplayJob:
         return users_bar(variant, count)
 
 
+def join_cluster(stack: ExitStack, address: str, artifacts: str | None = None) -> None:
+    from lastword.serving.host.ray_cluster import ray_cluster
+
+    require_cluster_extra("--ray")
+    if artifacts:
+        Bucket(artifacts)  # refuses a bad URL before any work
+    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lw-")))
+    stack.enter_context(ray_cluster(address, scratch))
+
+
 def _stranger(workspace: Workspace, home: str, argument: str, dataset: str) -> Model:
     """A model of another dataset, under a name that says so."""
     if home == dataset:
         raise InputError(f"{home}: names the replayed dataset itself. Write just {argument}.")
     model = ModelStore(workspace, home).get(*variant_and_version(argument))
     return model.model_copy(update={"variant": f"{model.variant}-from-{home}"})
+
+
+def replayed_models(store: ModelStore, arguments: Sequence[str]) -> list[Model]:
+    """The named ones or else the default, each as its twin if it has seen the held-out events."""
+    wanted = dict.fromkeys(map(variant_and_version, arguments or [store.default_variant()]))
+    return [store.for_replay(store.get(*key)) for key in wanted]
 
 
 def variant_and_version(argument: str) -> tuple[str, str | None]:

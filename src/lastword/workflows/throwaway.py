@@ -2,13 +2,10 @@
 
 import logging
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -25,18 +22,20 @@ from lastword.data.counts import timeline_frame
 from lastword.data.dataset import save_dataset
 from lastword.data.history import EVENT_TYPES
 from lastword.data.timeline import Moment
+from lastword.ingest.summary import iso_time
 from lastword.offline_eval import metrics
 from lastword.offline_eval.replay import Advance
 from lastword.offline_eval.served import Agreement, ServedResult, is_near_tie
 from lastword.offline_eval.walk.scores import WalkScores
 from lastword.offline_eval.walk.walker import Walker
 from lastword.pipeline.grounding import NO_ITEM
+from lastword.workflows.benchmarks.performance.processes import child_server
 
 log = logging.getLogger(__name__)
 
 THROWAWAY = "throwaway"
 _DEADLINE_MS = 300_000
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_PASSED_ON = ("LASTWORD_LLM_", "LASTWORD_TEST_")
 
 
 def walk_served(
@@ -78,7 +77,7 @@ class _Run:
             moment.user_id,
             variant=self._model.variant,
             seen=self._walker.conditions.seen,
-            now=_iso(moment.now),
+            now=iso_time(moment.now),
             deadline_ms=_DEADLINE_MS,
             dry_run=True,
         )
@@ -100,15 +99,17 @@ class _Run:
             self._agreement.different += 1
 
     def result(self) -> tuple[ServedResult, Rows]:
+        model, scores = self._model, self._scores
         return ServedResult(
-            **self._walker.study_of(self._model.variant, self._model.model_version, self._scores),
+            **self._walker.study_of(model.variant, model.model_version, scores.users),
+            **scores.fields(self._walker.catalog),
             connections=1,
             latency=metrics.latency_of(self._times),
             users_per_second=round(len(self._times) / sum(self._times), 3),
             asked_again=0,
             agreement=self._agreement,
             saw_targets=False,
-        ), self._scores.lists
+        ), scores.lists
 
 
 def _known(walker: Walker, moment: int) -> np.ndarray:
@@ -120,12 +121,8 @@ def _known(walker: Walker, moment: int) -> np.ndarray:
 def _event(row: dict[str, Any], kind: int) -> dict[str, Any]:
     fields = {name: row[name] for name in ("user_id", "item_id", "order_id", "quantity")}
     value = row["value"] if row["rating"] is None else row["rating"]
-    fields |= {"type": EVENT_TYPES[kind], "timestamp": _iso(row["timestamp"]), "value": value}
+    fields |= {"type": EVENT_TYPES[kind], "timestamp": iso_time(row["timestamp"]), "value": value}
     return {name: value for name, value in fields.items() if value is not None}
-
-
-def _iso(milliseconds: int) -> str:
-    return (_EPOCH + timedelta(milliseconds=milliseconds)).isoformat()
 
 
 @contextmanager
@@ -143,25 +140,11 @@ def _server(walker: Walker, models: Sequence[Model], moment: int) -> Iterator[Cl
         )
         for model in models:
             ModelStore(home, dataset.name).save(model)
-        flags = ["--data", dataset.name, "--home", folder, "--port", "0"]
-        flags += [f"--variant={model.variant}" for model in models]
-        kept = ("LASTWORD_LLM_", "LASTWORD_TEST_")
-        env = {
-            n: v
-            for n, v in os.environ.items()
-            if not n.startswith("LASTWORD_") or n.startswith(kept)
-        }
-        command = [sys.executable, "-m", "lastword", "serve", *flags]
+        flags = ["--data", dataset.name, "--port", "0", *(f"--variant={m.variant}" for m in models)]
+        own = [n for n in os.environ if n.startswith("LASTWORD_") and not n.startswith(_PASSED_ON)]
         log.info("Starting a throwaway server that knows the events before the period.")
-        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
-            try:
-                assert process.stdout is not None
-                urls = (
-                    word for line in process.stdout for word in line.split() if "http://" in word
-                )
-                if (url := next(urls, None)) is None:
-                    raise LastwordError("The throwaway server did not start. Its error is above.")
-                with Client(url, timeout=_DEADLINE_MS / 1000) as client:
-                    yield client
-            finally:
-                process.terminate()
+        with (
+            child_server(home, "lastword", "serve", *flags, withheld=own) as server,
+            Client(server.url, timeout=_DEADLINE_MS / 1000) as client,
+        ):
+            yield client

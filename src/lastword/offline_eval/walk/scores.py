@@ -8,6 +8,7 @@ from lastword.artifacts.outcomes import Outcomes
 from lastword.artifacts.records import TargetKind, Walk
 from lastword.core.arrays import Rows
 from lastword.core.ndcg import CUTOFF
+from lastword.data.catalog import Catalog
 from lastword.data.history import build_history
 from lastword.data.timeline import Moment
 from lastword.offline_eval import metrics
@@ -21,6 +22,7 @@ class WalkScores:
 
     def __init__(self, owners: Rows) -> None:
         self._owners = np.sort(owners)
+        self.users = len(np.unique(owners))
         self.places = np.argsort(np.argsort(owners, kind="stable"))
         """Where each ask is stored."""
         self.lists = np.full((len(owners), CUTOFF), -1)
@@ -48,20 +50,16 @@ class WalkScores:
             found = wanted.intersection([*retrieved.tolist(), *listed.tolist()])
             self._retrieved.append(len(found) / len(wanted))
 
-    def fields(self, catalog_size: int) -> dict[str, Any]:
+    def fields(self, catalog: Catalog) -> dict[str, Any]:
+        """Those of a `Scored` that say how good the lists were."""
         outcomes = Outcomes(self._hits[""], self._targets.sum(axis=1), self._owners)
         means, intervals = metrics.summary_of(outcomes)
-        means["coverage"] = metrics.coverage(self.lists, catalog_size)
+        means["coverage"] = metrics.coverage(self.lists, int(catalog.visible.sum()))
         if self._retrieved:
             means["retrieval_recall"] = float(np.mean(self._retrieved))
         hits = {name: table[: self._covered[name]] for name, table in self._hits.items()}
         kinds = {name: self._kind(outcomes, number) for number, name in enumerate(KINDS)}
-        return {
-            "users": outcomes.users,
-            "metrics": means,
-            "intervals": intervals,
-            "walk": Walk.of(outcomes, hits, kinds),
-        }
+        return {"metrics": means, "intervals": intervals, "walk": Walk.of(outcomes, hits, kinds)}
 
     def _kind(self, outcomes: Outcomes, kind: int) -> TargetKind:
         """The same lists against one kind of target, in the asks that have any."""

@@ -4,8 +4,6 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
-from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
 
@@ -23,22 +21,18 @@ from lastword.data.dataset import Dataset
 from lastword.data.splits import SplitName
 from lastword.data.timeline import Ask, Moment, Timeline
 from lastword.data.values import Candidates, Query, Seen, Slate
-from lastword.llm.backends import Backends
-from lastword.llm.cache import AnswerCache
 from lastword.offline_eval import metrics
 from lastword.offline_eval.accumulator import RETRIEVAL_ORDER
 from lastword.offline_eval.lm_use import lm_use
-from lastword.offline_eval.machine import this_machine
-from lastword.offline_eval.replay import THREADS, Advance, use_replay_threads
+from lastword.offline_eval.replay import Advance, BaseReplayer, use_replay_threads
 from lastword.offline_eval.walk.scores import WalkScores
 from lastword.pipeline.flow import Pipeline
-from lastword.pipeline.loader import ModelLoader
 
 _LM_ABLATION_ASKS = 1000  # each such ablation runs the LM once more
 _TRIAL_ASKS = 5
 
 
-class Walker:
+class Walker(BaseReplayer):
     """One dataset's asks, in one period and `seen` mode."""
 
     def __init__(
@@ -52,7 +46,8 @@ class Walker:
         since: int | None = None,
     ) -> None:
         """`sample` takes the first users of a seeded order. `since` leaves earlier asks out."""
-        self.workspace, self.dataset, self.timeline = workspace, dataset, Timeline(dataset)
+        super().__init__(workspace, dataset)
+        self.timeline = Timeline(dataset)
         kind, (start, self.end) = ask or self.timeline.usual_ask, self.timeline.span(split)
         self.conditions = Conditions(
             dataset_fingerprint=dataset.fingerprint,
@@ -74,7 +69,6 @@ class Walker:
         owners = np.argsort(np.argsort(draws))[owners]
         kept = owners < (sample or len(users))
         self.asks, self.owners, self.held_out_users = asks[kept], owners[kept], len(users)
-        self._cache = AnswerCache(workspace.answer_cache)
 
     def moments(self, users: float = math.inf) -> Iterator[Moment]:
         """In order of time."""
@@ -83,10 +77,6 @@ class Walker:
     def query(self, moment: Moment, model: Model, **fields: Any) -> Query:
         about = about_user(self.dataset, moment.user_id, model.user_attributes)
         return moment.query(model.reading, about, **{"seen": self.conditions.seen} | fields)
-
-    def pipeline(self, model: Model) -> Pipeline:
-        use_replay_threads()
-        return self._loader.pipeline(model)
 
     def run(
         self, model: Model, advance: Advance = lambda asks: None, seconds: float = math.inf
@@ -112,39 +102,17 @@ class Walker:
             slates.append(replace(slate, candidates=Candidates.none()))
             advance(1)
         decider = pipeline.decider
-        record = Record(
-            **self.study_of(model.variant, model.model_version, scores),
-            recipe_hash=model.recipe_hash,
-            seed=model.seed,
-            trained_on=model.dataset_fingerprint,
-            trained_in=None if model.dataset == self.dataset.name else model.dataset,
-            held_out_users=self.held_out_users,
-            candidates=model.recipe["candidates"],
+        record = self._record_of(
+            model,
+            scores.users,
+            **scores.fields(self.catalog),
             lm_changed_first=changed / len(slates) if decider else None,
             lm=lm_use(slates, decider.backend) if decider else None,
             latency=metrics.latency_of(times),
             users_per_second=round(len(times) / sum(times), 3),
             replay_seconds=round(time.perf_counter() - started, 3),
-            threads=THREADS,
-            training=model.cost,
-            diagnostics=model.diagnostics,
         )
         return record, scores.lists
-
-    def study_of(self, variant: str, model_version: str, scores: WalkScores) -> dict[str, Any]:
-        """The fields that every `Scored` has, but for its speed."""
-        return scores.fields(int(self.dataset.catalog.visible.sum())) | {
-            "variant": variant,
-            "model_version": model_version,
-            "dataset": self.dataset.name,
-            "conditions": self.conditions,
-            "created": datetime.now(UTC),
-            "machine": this_machine(),
-        }
-
-    @cached_property
-    def _loader(self) -> ModelLoader:
-        return ModelLoader(self.workspace, self.dataset.catalog, Backends(cache=self._cache))
 
     def _affordable(self, model: Model, pipeline: Pipeline, seconds: float) -> float:
         """How many users fit, by a trial of a few asks."""

@@ -1,7 +1,7 @@
 """Finds the users, asks for their lists in batches, and writes them."""
 
 import logging
-import tempfile
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,7 +13,6 @@ from typing import Any
 import polars as pl
 
 from lastword.api.client import Client
-from lastword.artifacts.bucket import require_cluster_extra
 from lastword.artifacts.models import ModelStore
 from lastword.core.errors import InputError
 from lastword.core.workspace import Workspace
@@ -25,11 +24,11 @@ from lastword.data.rules import check_rules
 from lastword.data.traffic import STREAM_NUMBER, Event, stream_number
 from lastword.data.traffic_log import TrafficLog
 from lastword.experiments.releases import model_to_serve
-from lastword.workflows.config_file import rules_in
+from lastword.workflows.config_file import read_config
 from lastword.workflows.export.files import export_file
 from lastword.workflows.export.sources import LocalLists, served_lists
 from lastword.workflows.progress import users_bar
-from lastword.workflows.replay import variant_and_version
+from lastword.workflows.replay import join_cluster, variant_and_version
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +36,8 @@ Lists = Callable[[Sequence[Sequence[str]]], Iterator[pl.DataFrame]]
 """Gives the rows of each batch of users."""
 
 _BATCH = 256
+_LLM_SETTINGS = ("LASTWORD_LLM_", "LASTWORD_CHAT_")
+_FAILURE = "An export worker failed, so nothing was written: {}"
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class ExportJob:
     def _local(self, stack: ExitStack, dataset: Dataset) -> tuple[list[str], Lists]:
         store = ModelStore(self.workspace, self.dataset)
         model = model_to_serve(store, *variant_and_version(self.variant or store.default_variant()))
-        rules = rules_in(self.config) if self.config else []
+        rules = read_config(self.config).rules if self.config else []
         check_rules(dataset.catalog, rules)
         lists = LocalLists(
             Workspace(self.workspace.root.resolve()),
@@ -84,14 +85,12 @@ class ExportJob:
         user_ids = _sorted_users(dataset.users, dataset.events)
         if self.ray is None:
             return user_ids, partial(map, lists)
-        from lastword.serving.host.ray_cluster import ray_cluster
+        join_cluster(stack, self.ray)
+        from lastword.offline_eval.ray_workers import RayWorkers  # imports Ray
 
-        require_cluster_extra("--ray")
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lw-")))
-        stack.enter_context(ray_cluster(self.ray, scratch))
-        from lastword.workflows.export.on_ray_data import spread_lists  # imports Ray
-
-        return user_ids, partial(spread_lists, lists, workers=self.ray_workers)
+        workers = RayWorkers("export", self.ray_workers, _FAILURE)
+        settings = {n: text for n, text in os.environ.items() if n.startswith(_LLM_SETTINGS)}
+        return user_ids, partial(workers.map, partial(lists.on_node, settings))
 
     def _served(self, stack: ExitStack, dataset: Dataset) -> tuple[list[str], Lists]:
         client = stack.enter_context(Client(self.url))

@@ -1,5 +1,7 @@
 """Where an export's lists come from: a model in this process, or a live server."""
 
+import os
+import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +14,7 @@ import polars as pl
 from lastword.api.client import Client
 from lastword.api.client_values import Slate
 from lastword.api.recommender import Recommender
-from lastword.core.errors import LastwordError
+from lastword.core.errors import InputError, LastwordError
 from lastword.core.workspace import Workspace
 from lastword.pipeline.grounding import NO_ITEM
 from lastword.workflows.export.files import rows_of
@@ -37,6 +39,16 @@ class LocalLists:
     def __call__(self, user_ids: Sequence[str]) -> pl.DataFrame:
         requests = [{"user_id": user_id, **self.fields} for user_id in user_ids]
         return rows_of(user_ids, self._recommender.recommend_many(requests))
+
+    def on_node(self, environment: Mapping[str, str], user_ids: Sequence[str]) -> pl.DataFrame:
+        """The same call in a cluster's worker, which lacks the caller's environment."""
+        os.environ.update(environment)
+        if not self.workspace.root.is_dir():
+            raise InputError(
+                f"The node {socket.gethostname()} can't see the workspace {self.workspace.root}. "
+                "Mount it at that path on every node."
+            )
+        return self(user_ids)
 
     @cached_property
     def _recommender(self) -> Recommender:

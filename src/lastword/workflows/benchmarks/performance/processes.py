@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -41,11 +41,27 @@ class ChildServer:
     def memory_mib(self) -> dict[str, int]:
         """By kind of process. Where the system can't split shared pages, each counts them."""
         sizes = Counter[str]()
-        for process in (self._process, *self._process.children(recursive=True)):
+        for process in self._processes():
             with suppress(psutil.Error):
                 memory = process.memory_full_info()
                 sizes[_kind(process)] += getattr(memory, "pss", memory.rss)
         return {kind: round(size / 2**20) for kind, size in sizes.most_common()}
+
+    def cores_used(self, seconds: float) -> float:
+        """By all its processes, over the coming seconds."""
+        before = {process: sum(process.cpu_times()[:2]) for process in self._processes()}
+        time.sleep(seconds)
+        spent = (sum(each.cpu_times()[:2]) - before[each] for each in before if each.is_running())
+        return round(sum(spent) / seconds, 3)
+
+    def kill(self, kind: str) -> None:
+        for process in self._processes():
+            with suppress(psutil.Error):
+                if _kind(process) == kind:
+                    process.kill()
+
+    def _processes(self) -> list[psutil.Process]:
+        return [self._process, *self._process.children(recursive=True)]
 
 
 def apart(work: Callable[..., Result], *arguments: Any) -> Result:
@@ -60,7 +76,7 @@ def apart(work: Callable[..., Result], *arguments: Any) -> Result:
 def run_command(workspace: Workspace, *arguments: str) -> Cost:
     began = time.perf_counter()
     with exiting_on_sigterm(), TemporaryFile("w+") as said:
-        process = _started(workspace, ["lastword", *arguments], said, said)
+        process = _started(workspace, ["lastword", *arguments], said, said, _WITHHELD)
         try:
             _, status, usage = os.wait4(process.pid, 0)
         except BaseException:
@@ -74,13 +90,15 @@ def run_command(workspace: Workspace, *arguments: str) -> Cost:
 
 
 @contextmanager
-def child_server(workspace: Workspace, module: str, *arguments: str) -> Iterator[ChildServer]:
+def child_server(
+    workspace: Workspace, module: str, *arguments: str, withheld: Collection[str] = _WITHHELD
+) -> Iterator[ChildServer]:
     """Runs a module that prints its address once it is ready, and that stops on SIGTERM."""
     began = time.perf_counter()
     with (
         exiting_on_sigterm(),
         TemporaryFile("w+") as said,
-        _started(workspace, [module, *arguments], subprocess.PIPE, said) as process,
+        _started(workspace, [module, *arguments], subprocess.PIPE, said, withheld) as process,
     ):
         try:
             assert process.stdout
@@ -94,12 +112,12 @@ def child_server(workspace: Workspace, module: str, *arguments: str) -> Iterator
 
 
 def _started(
-    workspace: Workspace, arguments: list[str], output: IO[str] | int, errors: IO[str]
+    home: Workspace, words: list[str], output: Any, errors: IO[str], withheld: Collection[str]
 ) -> subprocess.Popen[str]:
-    kept = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
+    kept = {name: value for name, value in os.environ.items() if name not in withheld}
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", *arguments],
-        env=kept | {"LASTWORD_HOME": str(workspace.root)},
+        [sys.executable, "-P", "-m", *words],
+        env=kept | {"LASTWORD_HOME": str(home.root)},
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=errors,
