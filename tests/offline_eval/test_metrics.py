@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from lastword.artifacts.outcomes import Outcomes
 from lastword.data.values import Slate
 from lastword.offline_eval import metrics
 from lastword.offline_eval.replay import padded
@@ -78,7 +79,9 @@ def test_paired_tests_equal_scipys_on_the_shared_users():
     random = np.random.default_rng(1)
     ranks, baseline = random_ranks(random, 900, 0.3), random_ranks(random, 500, 0.25)
     ours, theirs = metrics.per_user(ranks[:500]), metrics.per_user(baseline)
-    for name, gap in metrics.paired(ranks, baseline).items():
+    for name, gap in metrics.difference(
+        Outcomes.of_ranks(ranks), Outcomes.of_ranks(baseline)
+    ).items():
         expected = stats.ttest_rel(ours[name], theirs[name])
         assert gap.p_value == pytest.approx(expected.pvalue)
         assert gap.interval == pytest.approx(tuple(expected.confidence_interval()))
@@ -86,8 +89,10 @@ def test_paired_tests_equal_scipys_on_the_shared_users():
 
 @given(rank_lists, rank_lists)
 def test_swapping_the_pair_mirrors_the_result(ranks, baseline):
-    mirrored = metrics.paired(baseline, ranks)
-    for name, gap in metrics.paired(ranks, baseline).items():
+    mirrored = metrics.difference(Outcomes.of_ranks(baseline), Outcomes.of_ranks(ranks))
+    for name, gap in metrics.difference(
+        Outcomes.of_ranks(ranks), Outcomes.of_ranks(baseline)
+    ).items():
         low, high = gap.interval
         assert -1 <= low <= gap.difference <= high <= 1 and 0 <= gap.p_value <= 1
         assert mirrored[name].interval == pytest.approx((-high, -low))
@@ -96,7 +101,7 @@ def test_swapping_the_pair_mirrors_the_result(ranks, baseline):
 
 @given(rank_lists)
 def test_a_variant_does_not_differ_from_itself(ranks):
-    gaps = metrics.paired(ranks, ranks).values()
+    gaps = metrics.difference(Outcomes.of_ranks(ranks), Outcomes.of_ranks(ranks)).values()
     assert all((gap.difference, gap.p_value) == (0, 1) for gap in gaps)
 
 

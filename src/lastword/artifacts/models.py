@@ -187,6 +187,9 @@ class ModelStore:
             raise ArtifactError(f"{path} was edited or belongs to another model. Run {train}.")
         return model
 
+    def find(self, variant: str, model_version: str) -> Model | None:
+        return self.get(variant, model_version) if model_version in self.versions(variant) else None
+
     def for_replay(self, model: Model, split: SplitName = "test") -> Model:
         """The model itself or, if it has seen the held-out events, its twin that has not."""
         twin = self.get(model.variant, model.split_twin) if model.split_twin else model

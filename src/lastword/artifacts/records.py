@@ -1,7 +1,7 @@
 """Replay records: what a model scored offline, under which conditions, and at what cost."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -219,6 +219,17 @@ def read_record(path: Path, kind: type[Kind]) -> Kind:
     return read_document(path, kind, "Run `lastword replay` again.")
 
 
+def sound_records(paths: Iterable[Path]) -> list[Record]:
+    """A damaged one is left out, with a warning."""
+    records = []
+    for path in paths:
+        try:
+            records.append(read_record(path, Record))
+        except ArtifactError as error:
+            log.warning("%s", error)
+    return records
+
+
 def write_record(path: Path, record: Study) -> bool:
     """Returns False, and writes nothing, if the file has the same replay of more users."""
     with suppress(ArtifactError):  # absent or damaged, so there is nothing to lose
@@ -248,15 +259,10 @@ class RecordStore:
 
     def of(self, model: Model) -> list[Record]:
         """Best first: on the current dataset version, `test`, its own `seen`, and the newest."""
-        records = []
-        for path in (self._folder / model.variant / model.replay_version).glob("*.json"):
-            try:
-                records.append(read_record(path, Record))
-            except ArtifactError as error:
-                log.warning("%s", error)
+        folder = self._folder / model.variant / model.replay_version
         current = self._current_fingerprint()
         return sorted(
-            records,
+            sound_records(folder.glob("*.json")),
             key=lambda record: (
                 record.conditions.dataset_fingerprint != current,
                 record.conditions.split != "test",

@@ -19,6 +19,7 @@ from lastword.cli.common import (
     Seed,
     workspace_at,
 )
+from lastword.core.errors import InputError, LastwordError
 from lastword.core.terminal import console, print_json
 
 commands = typer.Typer()
@@ -42,7 +43,6 @@ def changes(
     """Time how soon catalog and config changes show, on a throwaway server with two gateways."""
     from lastword.artifacts.models import ModelStore
     from lastword.cli.serve import running_server
-    from lastword.core.errors import InputError
     from lastword.data.dataset import open_dataset
     from lastword.offline_eval.machine import this_machine
     from lastword.pipeline.recipes import variant_name
@@ -100,9 +100,7 @@ def backends(
     replayer = Replayer(workspace, open_dataset(workspace, data), sample=sample)
     study = partial(compare_backends, replayer)
     users = len(replayer.cases)
-    run_study(
-        replayer, variants, users, study, backends_section, report=None, save=save, as_json=as_json
-    )
+    run_study(replayer, variants, users, study, backends_section, save=save, as_json=as_json)
 
 
 @group.command()
@@ -124,9 +122,7 @@ def decoding(
     workspace = workspace_at(home)
     replayer = Replayer(workspace, open_dataset(workspace, data), seen="keep", sample=sample)
     study, users = partial(compare_decoding, replayer), len(replayer.cases)
-    run_study(
-        replayer, variants, users, study, decoding_section, report=None, save=save, as_json=as_json
-    )
+    run_study(replayer, variants, users, study, decoding_section, save=save, as_json=as_json)
 
 
 @group.command()
@@ -200,7 +196,6 @@ def quality(
     as_json: AsJson = False,
 ) -> None:
     """Rebuild the benchmark's table: train and replay what is missing. Run it again to resume."""
-    from lastword.core.errors import LastwordError
     from lastword.data.erasure import without_erased
     from lastword.offline_eval.outputs import writable_folder
     from lastword.offline_eval.replay import Replayer

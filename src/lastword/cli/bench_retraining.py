@@ -1,11 +1,10 @@
 """`lastword bench retraining`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lastword.cli.common import AsJson, Data, Home, workspace_at
+from lastword.cli.common import AsJson, Data, Home, JsonOutput, workspace_at
 from lastword.core.terminal import console, print_json, print_table
 
 if TYPE_CHECKING:
@@ -20,25 +19,18 @@ def retraining(
     data: Data,
     periods: Annotated[int, typer.Option(metavar="N", min=2, help="At the log's end.")] = 4,
     days: Annotated[float, typer.Option(min=0.01, max=366, help="Each period's length.")] = 7,
-    output: Annotated[
-        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write JSON here.")
-    ] = None,
+    output: JsonOutput = None,
     home: Home = None,
     as_json: AsJson = False,
 ) -> None:
     """Serve a log's last periods on a throwaway server, with and without retraining after each."""
-    from contextlib import nullcontext
-
     from lastword.data.erasure import without_erased
-    from lastword.offline_eval.outputs import output_file
+    from lastword.offline_eval.outputs import kept_in
     from lastword.pipeline.recipes import load_recipe
     from lastword.workflows.benchmarks.retraining import retraining_result
 
     dataset, recipe = without_erased(workspace_at(home), data), load_recipe(variant)
-    with output_file(output) if output else nullcontext() as file:
-        result = retraining_result(dataset, recipe, periods, days)
-        if file:
-            file.write(result.model_dump_json(indent=1) + "\n")
+    result = kept_in(output, lambda: retraining_result(dataset, recipe, periods, days))
     if as_json:
         return print_json(result.model_dump(mode="json"))
     rows = [

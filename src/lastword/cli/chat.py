@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lastword.cli.common import AsJson
-from lastword.cli.config import UnusedHome, Url
+from lastword.cli.common import AsJson, UnusedHome, Url, client_at
 from lastword.core.terminal import console, print_json
 
 if TYPE_CHECKING:
@@ -34,8 +33,6 @@ def chat(
     home: UnusedHome = None,
 ) -> None:
     """Talk to a running server's assistant. Nothing is logged. End with Ctrl-D."""
-    from lastword.api.client import Client
-
     if teach:
         from lastword.artifacts.assistant_settings import AssistantSettings
         from lastword.assistant.chat.tagger.teaching import taught_tagger
@@ -44,7 +41,7 @@ def chat(
         print("The tagger is ready.")
         return
     replies: list[ChatReply] = []
-    with Client(url) as client:
+    with client_at(url) as client:
         for message in messages or _typed():
             conversation = replies[-1].conversation_id if replies else None
             reply = client.chat(

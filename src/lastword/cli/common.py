@@ -6,12 +6,22 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from lastword.core.workspace import Workspace
+
 if TYPE_CHECKING:
-    from lastword.core.workspace import Workspace
+    from lastword.api.client import Client
 
 Home = Annotated[
     Path | None,
     typer.Option("--home", help="The workspace. Default: LASTWORD_HOME, else ./lastword-home."),
+]
+UnusedHome = Annotated[Path | None, typer.Option("--home", hidden=True)]
+"""Every command takes --home, though some need only the server."""
+Url = Annotated[
+    str | None,
+    typer.Option(
+        "--url", metavar="URL", help="The server. Default: LASTWORD_URL, else 127.0.0.1:8000."
+    ),
 ]
 Data = Annotated[str, typer.Option("--data", help="The dataset's name.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
@@ -22,6 +32,9 @@ ProfileOption = Annotated[
 Report = Annotated[
     Path | None,
     typer.Option(metavar="FILE.html", help="Write a self-contained page.", dir_okay=False),
+]
+JsonOutput = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write JSON here.")
 ]
 Save = Annotated[
     Path | None,
@@ -46,7 +59,10 @@ LlmUrl = Annotated[
 ]
 
 
-def workspace_at(home: Path | None) -> "Workspace":
-    from lastword.core.workspace import Workspace
+workspace_at = Workspace.locate
 
-    return Workspace.locate(home)
+
+def client_at(url: str | None) -> "Client":
+    from lastword.api.client import Client
+
+    return Client(url)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lastword.cli.common import AsJson
+from lastword.cli.common import AsJson, UnusedHome, Url, client_at
 from lastword.core.terminal import console, print_json
 
 if TYPE_CHECKING:
@@ -15,26 +15,16 @@ commands = typer.Typer()
 group = typer.Typer(help="Read and change a running server's config.", no_args_is_help=True)
 commands.add_typer(group, name="config")
 
-Url = Annotated[
-    str | None,
-    typer.Option(
-        "--url", metavar="URL", help="The server. Default: LASTWORD_URL, else 127.0.0.1:8000."
-    ),
-]
 IfMatch = Annotated[
     int | None,
     typer.Option(metavar="VERSION", help="Change nothing unless this version is the live one."),
 ]
-# Every command takes --home, though these need only the server.
-UnusedHome = Annotated[Path | None, typer.Option("--home", hidden=True)]
 
 
 @group.command()
 def show(url: Url = None, as_json: AsJson = False, home: UnusedHome = None) -> None:
     """Print the live config as YAML, which `apply` reads."""
-    from lastword.api.client import Client
-
-    with Client(url) as client:
+    with client_at(url) as client:
         _print(client.config(), as_json)
 
 
@@ -47,11 +37,10 @@ def apply(
     home: UnusedHome = None,
 ) -> None:
     """Switch to the file's config. One with no `experiment` changes only what it gives."""
-    from lastword.api.client import Client
     from lastword.workflows.config_file import read_config
 
     document = read_config(file).model_dump(mode="json", exclude_unset=True)
-    with Client(url) as client:
+    with client_at(url) as client:
         _print(client.put_config(document, if_match=_etag(if_match)), as_json)
 
 
@@ -60,9 +49,7 @@ def history(url: Url = None, as_json: AsJson = False, home: UnusedHome = None) -
     """List the config's versions, newest first."""
     from rich.table import Table
 
-    from lastword.api.client import Client
-
-    with Client(url) as client:
+    with client_at(url) as client:
         versions = [entry.model_dump(mode="json") for entry in client.config_history()]
     if as_json:
         return print_json({"versions": versions})
@@ -81,9 +68,7 @@ def rollback(
     if_match: IfMatch = None, url: Url = None, as_json: AsJson = False, home: UnusedHome = None
 ) -> None:
     """Go back to the config before the live one."""
-    from lastword.api.client import Client
-
-    with Client(url) as client:
+    with client_at(url) as client:
         _print(client.rollback(if_match=_etag(if_match)), as_json)
 
 

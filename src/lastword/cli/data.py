@@ -1,14 +1,14 @@
 """`lastword data ...`"""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from lastword.cli.common import AsJson, Home, workspace_at
+from lastword.cli.common import AsJson, Home, client_at, workspace_at
 from lastword.core.terminal import console, print_json
+from lastword.core.workspace import checked_name
 
 if TYPE_CHECKING:
     from lastword.data.dataset import Dataset
@@ -18,16 +18,6 @@ data = typer.Typer(help="Import, download, inspect and refresh datasets.", no_ar
 commands.add_typer(data, name="data")
 
 Name = Annotated[str, Argument(help="The dataset's name.")]
-
-
-class Protocol(StrEnum):
-    temporal = "temporal"
-    leave_one_out = "leave-one-out"
-
-
-class Decimal(StrEnum):
-    point = "point"
-    comma = "comma"
 
 
 @data.command("import")
@@ -46,7 +36,7 @@ def import_(
         bool, Option("--keep-repeats", help="Under leave-one-out, keep repeats too.")
     ] = False,
     protocol: Annotated[
-        Protocol | None,
+        Literal["leave-one-out", "temporal"] | None,
         Option(help="How to train and replay. Default: temporal, if every event has a time."),
     ] = None,
     column: Annotated[
@@ -71,7 +61,9 @@ def import_(
     ] = False,
     separator: Annotated[str | None, Option(help="Its characters, or `tab`.")] = None,
     encoding: Annotated[str | None, Option(help="Of files that are not Unicode.")] = None,
-    decimal: Annotated[Decimal | None, Option(help="Whether 1,234 is above 1000.")] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, Option(help="Whether 1,234 is above 1000.")
+    ] = None,
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
     ] = None,
@@ -88,7 +80,7 @@ def import_(
         columns=parse_overrides(column or []),
         separator="\t" if separator in ("tab", r"\t") else separator,
         encoding=encoding,
-        decimal=decimal.value if decimal else None,
+        decimal=decimal,
         day_first=day_first,
         date_format=date_format,
         headers=tuple(header or ()),
@@ -102,7 +94,7 @@ def import_(
         users,
         min_count,
         keep_repeats,
-        protocol=protocol.value if protocol else None,
+        protocol=protocol,
         hide=hide or [],
         options=options,
     )
@@ -122,7 +114,6 @@ def get(
     """Download a category of Amazon Reviews'23, and import its 5-core with titles."""
     from rich import progress as bars
 
-    from lastword.core.workspace import checked_name
     from lastword.ingest.amazon import OFFICIAL_URL, category_of, download_category
     from lastword.ingest.importing import import_dataset
 
@@ -190,9 +181,7 @@ def refresh(
     workspace = workspace_at(home)
     before = open_dataset(workspace, name)
     if url is not None:
-        from lastword.api.client import Client
-
-        with Client(url) as client:
+        with client_at(url) as client:
             client.drain()
     dataset = refresh_dataset(workspace, name)
     if dataset.fingerprint == before.fingerprint:

@@ -1,12 +1,13 @@
 """`lastword demo`: the whole product on a generated shop."""
 
 import logging
+import os
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lastword.cli.common import Home, workspace_at
+from lastword.cli.common import Home, client_at, workspace_at
 
 if TYPE_CHECKING:
     from lastword.data.dataset import Dataset
@@ -48,15 +49,13 @@ def demo(
 
 
 def _show_an_answer(url: str, dataset: "Dataset", variant: str) -> None:
-    from lastword.api.client import Client
-
     events = dataset.events
     history = (
         events.filter(user_id=events["user_id"][0])["item_id"]
         .unique(maintain_order=True)
         .to_list()[-3:]
     )
-    with Client(url) as client:
+    with client_at(url) as client:
         slate = client.recommend(history=history, k=5, variant=variant, deadline_ms=10_000)
     print("A shopper looked at:")
     for item_id in history:
@@ -69,6 +68,4 @@ def _show_an_answer(url: str, dataset: "Dataset", variant: str) -> None:
 
 def _has_a_screen() -> bool:
     """Without one, `webbrowser` would start a text browser in this terminal."""
-    import os
-
     return sys.platform == "darwin" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())

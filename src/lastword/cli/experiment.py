@@ -1,29 +1,29 @@
 """`lastword experiment` and `lastword simulate`."""
 
 import math
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lastword.cli.common import AsJson, Data, Home, workspace_at
+from lastword.cli.common import (
+    AsJson,
+    Data,
+    Home,
+    JsonOutput,
+    UnusedHome,
+    Url,
+    client_at,
+    workspace_at,
+)
+from lastword.core.errors import InputError
 from lastword.core.terminal import console, print_json
 
 commands = typer.Typer()
 experiment = typer.Typer(help="Read live experiments, and study their statistics.")
 commands.add_typer(experiment, name="experiment", no_args_is_help=True)
 
-Url = Annotated[
-    str | None,
-    typer.Option(
-        "--url", metavar="URL", help="The server. Default: LASTWORD_URL, else 127.0.0.1:8000."
-    ),
-]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="One seed repeats a run.")]
 Runs = Annotated[int, typer.Option(metavar="N", min=1, help="Of each A/A design.")]
-Output = Annotated[
-    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write JSON here.")
-]
 
 
 @experiment.command()
@@ -31,13 +31,12 @@ def report(
     name: Annotated[str, typer.Argument(help="The experiment's name in the live config.")],
     url: Url = None,
     as_json: AsJson = False,
-    home: Annotated[Path | None, typer.Option("--home", hidden=True)] = None,
+    home: UnusedHome = None,
 ) -> None:
     """Show each arm's rates, lift, health and offline figures, and the verdict."""
-    from lastword.api.client import Client
     from lastword.cli.experiment_tables import print_report
 
-    with Client(url) as client:
+    with client_at(url) as client:
         document = client.experiment(name)
     if as_json:
         print_json(document)
@@ -54,28 +53,22 @@ def study(
     data: Data,
     runs: Runs = 1000,
     seed: Seed = 0,
-    output: Output = None,
+    output: JsonOutput = None,
     as_json: AsJson = False,
     home: Home = None,
 ) -> None:
     """Simulate A/A tests, planted lifts and interleaving in this process, with no server."""
-    from contextlib import nullcontext
-
     from lastword.artifacts.models import ModelStore
     from lastword.cli.experiment_tables import print_studies, study_tables
     from lastword.data.dataset import open_dataset
     from lastword.experiments.simulation.studies import run_studies
-    from lastword.offline_eval.outputs import output_file
-    from lastword.workflows.replay import variant_and_version
+    from lastword.offline_eval.outputs import kept_in
+    from lastword.workflows.replay import replayed_models
 
     workspace = workspace_at(home)
-    dataset, store = open_dataset(workspace, data), ModelStore(workspace, data)
-    wanted = dict.fromkeys(map(variant_and_version, variants))
-    models = [store.for_replay(store.get(*key)) for key in wanted]
-    with output_file(output) if output else nullcontext() as file:
-        studies = run_studies(workspace, dataset, models, runs, seed)
-        if file:
-            file.write(studies.model_dump_json(indent=1) + "\n")
+    dataset = open_dataset(workspace, data)
+    models = replayed_models(ModelStore(workspace, data), variants)
+    studies = kept_in(output, lambda: run_studies(workspace, dataset, models, runs, seed))
     if as_json:
         print_json(studies.model_dump())
     else:
@@ -87,23 +80,18 @@ def study_revenue(
     data: Data,
     runs: Runs = 1000,
     seed: Seed = 0,
-    output: Output = None,
+    output: JsonOutput = None,
     as_json: AsJson = False,
     home: Home = None,
 ) -> None:
     """Simulate A/A tests and planted lifts in revenue, on the dataset's own orders."""
-    from contextlib import nullcontext
-
     from lastword.cli.experiment_tables import print_studies, revenue_tables
     from lastword.data.dataset import open_dataset
     from lastword.experiments.simulation.revenue import run_revenue_studies
-    from lastword.offline_eval.outputs import output_file
+    from lastword.offline_eval.outputs import kept_in
 
     dataset = open_dataset(workspace_at(home), data)
-    with output_file(output) if output else nullcontext() as file:
-        studies = run_revenue_studies(dataset, runs, seed)
-        if file:
-            file.write(studies.model_dump_json(indent=1) + "\n")
+    studies = kept_in(output, lambda: run_revenue_studies(dataset, runs, seed))
     if as_json:
         print_json(studies.model_dump())
     else:
@@ -127,14 +115,13 @@ def simulate(
     home: Home = None,
 ) -> None:
     """Send held-out users to a live server, and click as the documented click model does."""
-    from lastword.api.client import Client
     from lastword.cli.experiment_tables import print_simulation
     from lastword.data.dataset import open_dataset
     from lastword.workflows.simulate import Simulation
 
     lifts = dict(map(_planted_lift, lift or []))
     dataset = open_dataset(workspace_at(home), data)
-    with Client(url) as client:
+    with client_at(url) as client:
         outcome = Simulation(client, dataset, users, seed, lifts).run(connections)
     if as_json:
         print_json(outcome.model_dump())
@@ -143,8 +130,6 @@ def simulate(
 
 
 def _planted_lift(argument: str) -> tuple[str, float]:
-    from lastword.core.errors import InputError
-
     arm, _, text = argument.partition("=")
     try:
         lift = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)

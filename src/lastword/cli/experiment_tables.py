@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from lastword.core.terminal import print_table
+from lastword.experiments.simulation.results import (
+    Alarms,
+    PlantedLift,
+    Races,
+    RevenueStudies,
+    Studies,
+)
 
 if TYPE_CHECKING:
-    from lastword.experiments.simulation.results import Races, RevenueStudies, Studies
     from lastword.workflows.simulate import Outcome
 
 Fields = Mapping[str, Any]
@@ -18,6 +24,8 @@ _MEASURES = {
     "conversion": ("Conversion rate", "conversion_rate", ".2%"),
     "revenue": ("Revenue a user", "revenue_per_user", ",.2f"),
 }
+_ALARMS = ["Design", "Runs", "False alarms"]
+_PLANTED = ["Lift", "Right / wrong / none", "Median users", "Interval held the lift"]
 
 
 def print_report(console: Console, report: Fields) -> None:
@@ -114,22 +122,13 @@ def print_simulation(console: Console, outcome: "Outcome") -> None:
     console.print(f"\nRead the result with `lastword experiment report {outcome.experiment}`.")
 
 
-def study_tables(studies: "Studies") -> dict[str, list[list[str]]]:
+def study_tables(studies: Studies) -> dict[str, list[list[str]]]:
     """By title, each with its headings first."""
     same_arms = [
-        [
-            result.design,
-            f"{result.runs:,}",
-            f"{result.false_alarms / result.runs:.1%}",
-            f"{result.naive_false_alarms / result.runs:.1%}",
-            f"{result.sample_ratio_alarms / result.runs:.1%}",
-        ]
+        [*_alarms(result), f"{result.sample_ratio_alarms / result.runs:.1%}"]
         for result in studies.same_arms
     ]
-    planted = [
-        [f"{result.lift:+.1%}", *_race(result), f"{result.covered} of {result.runs}"]
-        for result in studies.planted
-    ]
+    planted = [[f"{result.lift:+.1%}", *_planted(result)] for result in studies.planted]
     designs = [
         [
             " and ".join(
@@ -142,51 +141,22 @@ def study_tables(studies: "Studies") -> dict[str, list[list[str]]]:
         ]
         for pair in studies.designs
     ]
-    race = ["Right / wrong / none", "Median users"]
+    split, interleaved = ["Split: right / wrong / none", "Users"], ["Interleaved", "Users"]
     return {
-        "A/A tests": [
-            ["Design", "Runs", "False alarms", "With a z-test", "Sample-ratio alarms"],
-            *same_arms,
-        ],
-        "Planted lifts": [["Lift", *race, "Interval held the lift"], *planted],
+        "A/A tests": [[*_ALARMS, "With a z-test", "Sample-ratio alarms"], *same_arms],
+        "Planted lifts": [_PLANTED, *planted],
         "Split test against interleaving": [
-            [
-                "Variants (click rate)",
-                "Split: right / wrong / none",
-                "Users",
-                "Interleaved",
-                "Users",
-                "Ratio",
-            ],
+            ["Variants (click rate)", *split, *interleaved, "Ratio"],
             *designs,
         ],
     }
 
 
-def revenue_tables(studies: "RevenueStudies") -> dict[str, list[list[str]]]:
-    same_arms = [
-        [
-            result.design,
-            f"{result.runs:,}",
-            f"{result.false_alarms / result.runs:.1%}",
-            f"{result.naive_false_alarms / result.runs:.1%}",
-        ]
-        for result in studies.same_arms
-    ]
-    planted = [
-        [
-            f"{result.design}, {result.lift:+.0%}",
-            *_race(result),
-            f"{result.covered} of {result.runs}",
-        ]
-        for result in studies.planted
-    ]
+def revenue_tables(studies: RevenueStudies) -> dict[str, list[list[str]]]:
+    planted = [[f"{r.design}, {r.lift:+.0%}", *_planted(r)] for r in studies.planted]
     return {
-        "A/A tests": [["Design", "Runs", "False alarms", "With a t-test"], *same_arms],
-        "Planted lifts": [
-            ["Lift", "Right / wrong / none", "Median users", "Interval held the lift"],
-            *planted,
-        ],
+        "A/A tests": [[*_ALARMS, "With a t-test"], *map(_alarms, studies.same_arms)],
+        "Planted lifts": [_PLANTED, *planted],
     }
 
 
@@ -196,7 +166,16 @@ def print_studies(console: Console, tables: dict[str, list[list[str]]]) -> None:
             print_table(console, title, headings, rows)
 
 
-def _race(races: "Races") -> list[str]:
+def _alarms(result: Alarms) -> list[str]:
+    rates = result.false_alarms / result.runs, result.naive_false_alarms / result.runs
+    return [result.design, f"{result.runs:,}", *(f"{rate:.1%}" for rate in rates)]
+
+
+def _planted(result: PlantedLift) -> list[str]:
+    return [*_race(result), f"{result.covered} of {result.runs}"]
+
+
+def _race(races: Races) -> list[str]:
     verdicts = f"{races.right} / {races.wrong} / {races.runs - races.right - races.wrong}"
     return [verdicts, _shown(races.median_users, ",")]
 

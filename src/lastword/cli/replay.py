@@ -1,6 +1,5 @@
 """`lastword replay` and `lastword results`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,6 +7,7 @@ import typer
 
 from lastword.cli.common import AsJson, Data, Home, LlmUrl, Report, Save, workspace_at
 from lastword.cli.serve import Artifacts
+from lastword.core.errors import InputError
 from lastword.core.terminal import console, print_json
 from lastword.data.scenarios import Scenario
 
@@ -20,17 +20,6 @@ _TASKS_OF = {
     "--judge": ("chat",),
     "--judgments": ("search",),
 }
-
-
-class Split(StrEnum):
-    TEST = "test"
-    VALID = "valid"
-
-
-class SeenMode(StrEnum):
-    AUTO = "auto"
-    DROP = "drop"
-    KEEP = "keep"
 
 
 def _option(metavar: str, help: str, **checks: Any) -> Any:
@@ -49,14 +38,17 @@ def replay(
     ] = None,
     *,
     data: Data,
-    split: Annotated[Split, typer.Option(help="Which held-out event is the target.")] = Split.TEST,
+    split: Annotated[
+        Literal["test", "valid"], typer.Option(help="Which held-out event is the target.")
+    ] = "test",
     protocol: Annotated[
         Literal["leave-one-out", "temporal", "19-negatives"] | None,
         typer.Option(help="How events are held out. Default: the dataset's protocol."),
     ] = None,
     seen: Annotated[
-        SeenMode, typer.Option(help="Whether a user's history may be recommended again.")
-    ] = SeenMode.AUTO,
+        Literal["auto", "drop", "keep"],
+        typer.Option(help="Whether a user's history may be recommended again."),
+    ] = "auto",
     ask: Annotated[
         Literal["visits", "events"] | None,
         typer.Option(help="When the walk asks for a list. Default: visits, if enough come back."),
@@ -134,10 +126,11 @@ def replay(
     home: Home = None,
 ) -> None:
     """Score trained variants on held-out events, here, on a cluster or through a live server."""
-    from lastword.core.errors import InputError
     from lastword.data.dataset import open_dataset
 
-    own = open_dataset(workspace_at(home), data).manifest.protocol
+    workspace, variants = workspace_at(home), variants or []
+    dataset = open_dataset(workspace, data)
+    own = dataset.manifest.protocol
     protocol = protocol or own
     if protocol != own and (url or traffic or task != "rank"):
         raise InputError(
@@ -178,17 +171,9 @@ def replay(
             )
         from lastword.workflows.page_replay import PageReplayJob, print_page_replay
 
+        page = scenario or "for-you"
         paged = PageReplayJob(
-            workspace_at(home),
-            data,
-            variants or [],
-            scenario or "for-you",
-            config,
-            protocol,
-            split.value,
-            seen.value,
-            sample,
-            ask,
+            workspace, data, variants, page, config, protocol, split, seen, sample, ask
         )
         print_page_replay(paged.run(), as_json)
         return
@@ -196,39 +181,28 @@ def replay(
         from lastword.offline_eval.replay import Replayer
         from lastword.workflows.tasks import TaskJob
 
-        workspace = workspace_at(home)
-        replayer = Replayer(workspace, open_dataset(workspace, data), split.value)
+        replayer = Replayer(workspace, dataset, split)
         tasked = TaskJob(
             replayer, task, sample, method or (), rating_field, messages, judge, url, judgments
         )
-        tasked.report(variants or [], report=report, save=save, as_json=as_json)
+        tasked.report(variants, report=report, save=save, as_json=as_json)
         return
     if traffic:
-        if url or predictions or report or save or (split, seen) != (Split.TEST, SeenMode.AUTO):
+        if url or predictions or report or save or (split, seen) != ("test", "auto"):
             raise InputError(
                 "--traffic replays requests as they were logged. Leave out --split, --seen, "
                 "--url, --predictions, --report and --save."
             )
         from lastword.workflows.logged_replay import replay_logged
 
-        replay_logged(workspace_at(home), data, variants or [], experiment, sample, as_json)
+        replay_logged(workspace, data, variants, experiment, sample, as_json)
         return
 
     from lastword.offline_eval.comparisons import as_json as results_json
     from lastword.offline_eval.report.terminal import print_section
     from lastword.workflows.replay import Cluster, ReplayJob
 
-    job = ReplayJob(
-        workspace_at(home),
-        data,
-        variants or [],
-        split.value,
-        seen.value,
-        sample,
-        skip_misses,
-        protocol,
-        ask,
-    )
+    job = ReplayJob(workspace, data, variants, split, seen, sample, skip_misses, protocol, ask)
     cluster = Cluster(ray, ray_workers, artifacts) if ray else None
     section = job.run(
         url, connections or 8, predictions=predictions, report=report, save=save, cluster=cluster

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lastword.cli.common import AsJson, Data, Home, LlmUrl, workspace_at
-from lastword.cli.config import Url
+from lastword.cli.common import AsJson, Data, Home, LlmUrl, Url, client_at, workspace_at
 from lastword.core.terminal import print_json
 
 commands = typer.Typer()
@@ -32,10 +31,9 @@ def retrain(
     as_json: AsJson = False,
 ) -> None:
     """Train a server's arms on its newest events, and promote each that is not clearly worse."""
-    from lastword.api.client import Client
     from lastword.workflows.retraining.run import retrain as run_retraining
 
-    with Client(url) as client:
+    with client_at(url) as client:
         run = run_retraining(workspace_at(home), data, client, minutes=minutes, keep=keep)
     if as_json:
         print_json(run.model_dump(mode="json"))

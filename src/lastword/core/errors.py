@@ -1,10 +1,10 @@
 """Errors that a user can act on. Each message names the cause and the fix."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-from pydantic_core import from_json
+if TYPE_CHECKING:  # every command imports this module as it starts
+    from pydantic import ValidationError
 
 
 class LastwordError(Exception):
@@ -63,10 +63,12 @@ _PATTERNS = {
 }
 
 
-def describe_invalid(error: ValidationError) -> str:
+def describe_invalid(error: "ValidationError") -> str:
     """What is wrong, on one line, as `field: problem`."""
     if (count := error.error_count()) < 100:
         return describe_findings(error.errors(include_url=False, include_input=False))
+    from pydantic_core import from_json
+
     # To make Python objects of a great many findings would take seconds.
     first = error.json(include_url=False, include_input=False)[:10_000]
     findings = describe_findings(from_json(first, allow_partial=True)[:-1])

@@ -174,10 +174,6 @@ class Contrast:
         below = float(self.responders.control[look] @ (treated / both))
         return float(self.responders.treated[look] @ (control / both)) / below if below else None
 
-    def at(self, look: int) -> Responders:
-        responders = self.responders
-        return Responders(responders.treated[look], responders.control[look], responders.odds)
-
 
 def _counts(rows: pl.DataFrame | None, looks: Sequence[int]) -> Numbers:
     times = np.empty(0) if rows is None else np.sort(rows["time"].to_numpy())

@@ -146,7 +146,7 @@ class Comparison:
             spendings = [cohorts.spending(arm, self.control, cap, look) for look in looks]
             return [(spending.ratio(), spending.responders) for spending in spendings]
         contrast = cohorts.contrast(goal, arm, self.control, looks)
-        return [(contrast.ratio(look), contrast.at(look)) for look in range(len(looks))]
+        return [(contrast.ratio(look), contrast.responders[look]) for look in range(len(looks))]
 
     def _lift(self, goal: Goal, arm: str) -> Lift | None:
         if arm not in self.challengers:

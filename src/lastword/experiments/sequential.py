@@ -35,6 +35,9 @@ class Responders:
     control: Numbers
     odds: Numbers
 
+    def __getitem__(self, looks: int | np.ndarray) -> "Responders":
+        return Responders(self.treated[looks], self.control[looks], self.odds)
+
     def differs(self, alpha: float) -> NDArray[np.bool_]:
         """Whether `ratio_interval` leaves out 1. Leading axes, such as successive looks, stay."""
         return self._log_mixture() - self._log_likelihood(np.zeros(1))[..., 0] > -math.log(alpha)

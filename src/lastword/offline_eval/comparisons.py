@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from itertools import combinations
 from typing import Any
 
+from lastword.artifacts.models import Model
 from lastword.artifacts.records import Record
 from lastword.offline_eval.metrics import Difference, difference, summarized
 from lastword.offline_eval.served import ServedResult
@@ -30,7 +31,7 @@ class Weakened:
     whole_less_this: dict[str, Difference]
 
 
-def labels(results: Sequence[Result]) -> list[str]:
+def labels(results: Sequence[Result | Model]) -> list[str]:
     """Variants' names, with the version where one name stands for several."""
     counts = Counter(result.variant for result in results)
     return [

@@ -73,10 +73,6 @@ def mean_interval(values: np.ndarray) -> Interval:
     return max(0.0, min(centre - reach, mean)), min(1.0, max(centre + reach, mean))
 
 
-def paired(ranks: Ranks, baseline: Ranks) -> dict[str, Difference]:
-    return difference(Outcomes.of_ranks(ranks), Outcomes.of_ranks(baseline))
-
-
 def difference(outcomes: Outcomes, baseline: Outcomes) -> dict[str, Difference]:
     """Paired t-tests on the cases that both have, clustered by user."""
     shared = slice(min(len(outcomes), len(baseline)))

@@ -1,15 +1,15 @@
 """The files that a user asks a replay for."""
 
 import json
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TextIO
 
 from lastword.core.arrays import Rows
 from lastword.core.errors import InputError
-from lastword.core.storage import atomic_file
+from lastword.core.storage import Document, atomic_file
 from lastword.offline_eval.replay import Replayer
 from lastword.offline_eval.walk.walker import Walker
 
@@ -27,6 +27,15 @@ def output_file(path: Path) -> Iterator[TextIO]:
                 f"{path} can't be written ({error.strerror}). Name a file in a writable folder."
             ) from error
         yield file
+
+
+def kept_in(path: Path | None, measure: Callable[[], Document]) -> Document:
+    """The file is opened first, so that a bad path costs no run."""
+    with output_file(path) if path else nullcontext() as file:
+        result = measure()
+        if file:
+            file.write(result.model_dump_json(indent=1) + "\n")
+    return result
 
 
 def writable_folder(path: Path) -> Path:

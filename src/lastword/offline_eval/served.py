@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from lastword.artifacts.models import Model, ModelStore
 from lastword.artifacts.outcomes import encode_ranks
 from lastword.artifacts.records import Scored
 from lastword.core.arrays import Rows
-from lastword.core.errors import InputError, LastwordError
+from lastword.core.errors import LastwordError
 from lastword.core.ndcg import CUTOFF
 from lastword.data.values import Slate
 from lastword.offline_eval import metrics
@@ -70,13 +70,17 @@ def replay_served(
     catalog, cases = replayer.dataset.catalog, replayer.cases
     histories = [catalog.ids_of(history) for history in cases.histories]
     version = _sound_answer(ask, histories[0])[0].model_version  # warms up, and fails early
-    model = _local_model(store, variant, version)
+    model = store.find(variant, version)
     asks = [ask] * len(cases)
     if model and model.user_attributes:
         asks = [partial(ask, user_id=user_id) for user_id in cases.user_ids]
-    began = time.perf_counter()
-    answers, times, repeats = zip(*_ask_all(asks, histories, connections, advance), strict=True)
+    began, outcomes = time.perf_counter(), []
+    with ThreadPoolExecutor(connections) as pool:
+        for outcome in pool.map(_sound_answer, asks, histories):  # a failure cancels the rest
+            outcomes.append(outcome)
+            advance(1)
     seconds = time.perf_counter() - began
+    answers, times, repeats = zip(*outcomes, strict=True)
     if any(answer.model_version != version for answer in answers):
         raise LastwordError(
             f"The server changed {variant}'s model version during the replay. Run it again."
@@ -107,19 +111,6 @@ def replay_served(
     return result, slates
 
 
-def _ask_all(
-    asks: Sequence[Ask], histories: Sequence[list[str]], connections: int, advance: Advance
-) -> list[tuple[Answer, float, int]]:
-    pool, outcomes = ThreadPoolExecutor(connections), []
-    try:
-        for outcome in pool.map(_sound_answer, asks, histories):
-            outcomes.append(outcome)
-            advance(1)
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return outcomes
-
-
 def _sound_answer(ask: Ask, history: list[str]) -> tuple[Answer, float, int]:
     """An answer that is not degraded, the seconds it took, and how many came before it."""
     for repeats, pause in enumerate((*_PAUSES, 0)):
@@ -132,13 +123,6 @@ def _sound_answer(ask: Ask, history: list[str]) -> tuple[Answer, float, int]:
         f"The server's answers stay degraded ({answer.degraded}), and a fallback is never scored "
         "as the model. Wait until it has recovered, or lower --connections."
     )
-
-
-def _local_model(store: ModelStore, variant: str, version: str) -> Model | None:
-    try:
-        return store.get(variant, version)
-    except InputError:
-        return None
 
 
 def _agreement(replayer: Replayer, model: Model, served: Rows) -> Agreement:
@@ -156,9 +140,9 @@ def _agreement(replayer: Replayer, model: Model, served: Rows) -> Agreement:
     )
 
 
-def is_near_tie(served: Rows, replayed: Slate) -> bool:
+def is_near_tie(served: Rows, replayed: Slate, k: int = CUTOFF) -> bool:
     """Whether each served item has, in replay, nearly the score that replay has at its place."""
     scores = dict(zip(replayed.rows.tolist(), replayed.scores.tolist(), strict=True))
-    expected = replayed.scores[:CUTOFF]
+    expected = replayed.scores[:k]
     found = [scores.pop(row, np.nan) for row in served[: len(expected)].tolist()]
     return bool(np.allclose(found, expected, rtol=NEAR_TIE, atol=NEAR_TIE))

@@ -18,6 +18,7 @@ from lastword.data.scenarios import ANCHORED, Scenario
 from lastword.data.splits import Protocol, SplitName
 from lastword.data.timeline import Ask
 from lastword.data.values import Seen
+from lastword.offline_eval.comparisons import labels
 from lastword.offline_eval.pages.cases import TASKS, Case, held_out_cases, walked_cases
 from lastword.offline_eval.pages.rivals import Lister, plain_rivals
 from lastword.offline_eval.pages.scoring import NDCG, PageScore, Scoreboard, model_lister
@@ -73,7 +74,8 @@ class PageReplayJob:
         def lister(model: Model, rules: Sequence[Rule] = ()) -> Lister:
             return model_lister(dataset, model, loader.pipeline(model), rules)
 
-        named = {_label(model, models): store.for_replay(model, self.split) for model in models}
+        twins = [store.for_replay(model, self.split) for model in models]
+        named = dict(zip(labels(models), twins, strict=True))
         listers = {name: lister(model) for name, model in named.items()}
         if self.config:
             listers |= {name + _WITH_RULES: lister(model, rules) for name, model in named.items()}
@@ -191,8 +193,3 @@ def print_page_replay(replay: PageReplay, as_json: bool) -> None:
                 )
             else:
                 out.print(f"{row.variant} against the best rival, {gain.over}: {change}.")
-
-
-def _label(model: Model, models: Sequence[Model]) -> str:
-    is_alone = sum(other.variant == model.variant for other in models) == 1
-    return model.variant if is_alone else f"{model.variant}@{model.model_version}"

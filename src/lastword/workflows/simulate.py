@@ -3,22 +3,21 @@
 import logging
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from pydantic import BaseModel
-from rich.progress import track
 
 from lastword.api.client import Client
 from lastword.core.errors import InputError
-from lastword.core.terminal import console
 from lastword.data.dataset import Dataset
+from lastword.data.history import MAX_HISTORY
 from lastword.data.made_up import PREFIX
 from lastword.experiments.simulation.visitors import PURCHASE_CHANCE, held_out_visitors
+from lastword.workflows.progress import users_bar
 
 log = logging.getLogger(__name__)
 
-_LONGEST_HISTORY = 10_000  # that a server takes
 _QUEUED_VISITS = 1000
 _INTERLEAVED = "(interleaved)"
 
@@ -51,24 +50,20 @@ class Simulation:
     def run(self, connections: int) -> Outcome:
         experiment = self._check_server()
         log.info("Sending %s users to %s.", f"{self._users:,}", self._client.url)
-        errors = console(stderr=True)
         arms: dict[str, Counter[str]] = defaultdict(Counter)
-        for arm, counts in track(
-            self._visits(connections),
-            "Visits",
-            self._users,
-            console=errors,
-            transient=True,
-            disable=not errors.is_terminal,
-        ):
-            arms[arm].update(dict(counts))
+        with users_bar("Visits", self._users) as advance, ThreadPoolExecutor(connections) as pool:
+            for start in range(0, self._users, _QUEUED_VISITS):
+                numbers = range(self._users)[start : start + _QUEUED_VISITS]
+                for arm, counts in pool.map(self._visit, numbers):
+                    arms[arm].update(dict(counts))
+                    advance(1)
         return Outcome(
             experiment=experiment, arms={arm: Counts(**arms[arm]) for arm in sorted(arms)}
         )
 
     def _check_server(self) -> str | None:
         """Names the experiment. Nothing is logged before the dataset and the arms are right."""
-        history = self._visitors[0].history[-_LONGEST_HISTORY:]
+        history = self._visitors[0].history[-MAX_HISTORY:]
         probe = self._client.recommend(history=history, dry_run=True)
         if probe.unknown_ids == len(history):
             raise InputError(
@@ -84,21 +79,11 @@ class Simulation:
                 )
         return probe.experiment
 
-    def _visits(self, connections: int) -> Iterator[tuple[str, Counts]]:
-        pool = ThreadPoolExecutor(connections)
-        try:
-            for start in range(0, self._users, _QUEUED_VISITS):
-                yield from pool.map(self._visit, range(self._users)[start : start + _QUEUED_VISITS])
-        finally:
-            pool.shutdown(cancel_futures=True)
-
     def _visit(self, number: int) -> tuple[str, Counts]:
-        user_id, visitor = (
-            f"{PREFIX}sim-{self._seed}-{number}",
-            self._visitors[number % len(self._visitors)],
-        )
+        user_id = f"{PREFIX}sim-{self._seed}-{number}"
+        visitor = self._visitors[number % len(self._visitors)]
         luck = random.Random(user_id)
-        slate = self._client.recommend(user_id, history=visitor.history[-_LONGEST_HISTORY:])
+        slate = self._client.recommend(user_id, history=visitor.history[-MAX_HISTORY:])
         arm = slate.arm or _INTERLEAVED
         place = visitor.click(slate.item_ids, luck.random(), self._lifts.get(arm, 0.0))
         counts = Counts(users=1, degraded=int(slate.degraded is not None))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from lastword.artifacts.models import Model, ModelStore
 from lastword.artifacts.records import Study
@@ -18,7 +18,7 @@ from lastword.offline_eval.report.sections import Chapter, Section
 from lastword.offline_eval.report.terminal import print_section
 from lastword.offline_eval.results import save_result
 from lastword.workflows.progress import users_bar
-from lastword.workflows.replay import variant_and_version
+from lastword.workflows.replay import replayed_models
 
 log = logging.getLogger(__name__)
 Found = TypeVar("Found", bound=Study)
@@ -40,18 +40,12 @@ def run_study(
     users: int,
     study: Callable[[Model, Advance], Found],
     section_of: Callable[[Sequence[Found]], Section],
-    *,
-    report: Path | None,
-    save: Path | None,
-    as_json: bool,
+    **output: Any,
 ) -> list[Found]:
+    """`output` says where to, as for `reported`."""
     name = replayer.dataset.name
-    store = ModelStore(replayer.workspace, name)
-    wanted = dict.fromkeys(map(variant_and_version, variants or [store.default_variant()]))
-    models = [store.for_replay(store.get(*key)) for key in wanted]
-    return run_models(
-        name, lambda: models, users, study, section_of, report=report, save=save, as_json=as_json
-    )
+    models = replayed_models(ModelStore(replayer.workspace, name), variants)
+    return run_models(name, lambda: models, users, study, section_of, **output)
 
 
 def run_models(
@@ -60,10 +54,7 @@ def run_models(
     users: int,
     study: Callable[[Model, Advance], Found],
     section_of: Callable[[Sequence[Found]], Section],
-    *,
-    report: Path | None,
-    save: Path | None,
-    as_json: bool,
+    **output: Any,
 ) -> list[Found]:
     def results() -> Iterator[Found]:
         for model in models():
@@ -72,7 +63,7 @@ def run_models(
                 result = study(model, advance)
             yield result
 
-    return reported(name, results(), section_of, report=report, save=save, as_json=as_json)
+    return reported(name, results(), section_of, **output)
 
 
 def reported(
@@ -80,7 +71,7 @@ def reported(
     coming: Iterable[Found],
     section_of: Callable[[Sequence[Found]], Section],
     *,
-    report: Path | None,
+    report: Path | None = None,
     save: Path | None,
     as_json: bool,
 ) -> list[Found]:

@@ -10,7 +10,7 @@ import numpy as np
 from lastword.experiments.config import Arm, Interleaving, LiveConfig, next_version
 from lastword.experiments.plan import plan_request
 from lastword.experiments.sequential import ALPHA, Responders
-from lastword.experiments.simulation.results import Races
+from lastword.experiments.simulation.results import PlantedLift, Races
 from lastword.experiments.simulation.visitors import Visitor
 
 K = 10
@@ -78,7 +78,7 @@ class Track:
                     yield user + 1, _ARMS.index(arm)
 
 
-def summary(finishes: Sequence[Finish], second_is_better: bool) -> Races:
+def summary(finishes: Sequence[Finish], second_is_better: bool, limit: int = USER_LIMIT) -> Races:
     decided = [finish for finish in finishes if finish.users < math.inf]
     right = sorted(run.users for run in decided if (run.interval[0] > 1) == second_is_better)
     middle = len(finishes) // 2
@@ -86,9 +86,14 @@ def summary(finishes: Sequence[Finish], second_is_better: bool) -> Races:
         runs=len(finishes),
         right=len(right),
         wrong=len(decided) - len(right),
-        user_limit=USER_LIMIT,
+        user_limit=limit,
         median_users=int(right[middle]) if middle < len(right) else None,
     )
+
+
+def planted_lift(finishes: Sequence[Finish], lift: float, limit: int = USER_LIMIT) -> PlantedLift:
+    covered = sum(finish.interval[0] <= 1 + lift <= finish.interval[1] for finish in finishes)
+    return PlantedLift(**dict(summary(finishes, True, limit)), lift=round(lift, 4), covered=covered)
 
 
 def _tally(counts: np.ndarray) -> Responders:

@@ -3,15 +3,19 @@
 from pydantic import BaseModel
 
 
-class FalseAlarms(BaseModel):
+class Alarms(BaseModel):
     """Runs in which arms that are the same were, at any look, called different."""
 
     design: str
     runs: int
-    users: int
     false_alarms: int
     naive_false_alarms: int
-    """By a z-test of the pooled rates at 5%, at the same looks."""
+    """At 5%: for clicks by a z-test of the pooled rates, at the same looks, and for revenue by
+    Welch's test of the plain means, from the hundredth order on."""
+
+
+class FalseAlarms(Alarms):
+    users: int
     sample_ratio_alarms: int
     """At the end of a run."""
 
@@ -58,14 +62,6 @@ class Studies(BaseModel):
     designs: list[Designs]
 
 
-class RevenueAlarms(BaseModel):
-    design: str
-    runs: int
-    false_alarms: int
-    naive_false_alarms: int
-    """By Welch's test of the plain means at 5%, from the hundredth order on."""
-
-
 class RevenueLift(PlantedLift):
     design: str
 
@@ -82,5 +78,5 @@ class RevenueStudies(BaseModel):
     returns: int
     median_order: float
     largest_order: float
-    same_arms: list[RevenueAlarms]
+    same_arms: list[Alarms]
     planted: list[RevenueLift]

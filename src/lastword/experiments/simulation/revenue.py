@@ -13,7 +13,8 @@ from lastword.data.dataset import Dataset
 from lastword.experiments.revenue import Spending
 from lastword.experiments.sequential import ALPHA, Numbers, Responders
 from lastword.experiments.simulation.orders import Orders
-from lastword.experiments.simulation.results import RevenueAlarms, RevenueLift, RevenueStudies
+from lastword.experiments.simulation.races import Finish, planted_lift
+from lastword.experiments.simulation.results import Alarms, RevenueLift, RevenueStudies
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ def run_revenue_studies(dataset: Dataset, runs: int, seed: int) -> RevenueStudie
     )
 
 
-def _false_alarms(design: str, draw: Draw, share: float, runs: int) -> RevenueAlarms:
+def _false_alarms(design: str, draw: Draw, share: float, runs: int) -> Alarms:
     log.info("A/A: %s.", design)
     ours = naive = 0
     for _ in range(runs):
@@ -77,32 +78,20 @@ def _false_alarms(design: str, draw: Draw, share: float, runs: int) -> RevenueAl
         odds = share / (1 - share)
         ours += _first_verdict(orders.spending(is_treated, odds).responders) is not None
         naive += _naively_differs(orders.spending(is_treated, odds, capped=False))
-    return RevenueAlarms(design=design, runs=runs, false_alarms=ours, naive_false_alarms=naive)
+    return Alarms(design=design, runs=runs, false_alarms=ours, naive_false_alarms=naive)
 
 
 def _planted(design: str, draw: Draw, runs: int) -> RevenueLift:
     log.info("Planting a lift: %s.", design.lower())
-    users, wrong, covered = [], 0, 0
-    for _ in range(runs):
-        orders, is_treated = draw()
-        counts = orders.spending(is_treated, 1.0).responders
-        look = _first_verdict(counts)
-        last = -1 if look is None else look
-        low, high = _at(counts, last).ratio_interval(ALPHA)
-        users.append(orders.users[last] + 1 if low > 1 else math.inf)
-        wrong += high < 1
-        covered += low <= 1 + _LIFT <= high
-    median = float(np.quantile(users, 0.5, method="higher"))
-    return RevenueLift(
-        design=design,
-        lift=_LIFT,
-        runs=runs,
-        right=int(np.isfinite(users).sum()),
-        wrong=wrong,
-        user_limit=_USER_LIMIT,
-        median_users=None if math.isinf(median) else round(median),
-        covered=covered,
-    )
+    finishes = [_finish(*draw()) for _ in range(runs)]
+    return RevenueLift(**dict(planted_lift(finishes, _LIFT, _USER_LIMIT)), design=design)
+
+
+def _finish(orders: Orders, is_treated: Mask) -> Finish:
+    counts = orders.spending(is_treated, 1.0).responders
+    if (look := _first_verdict(counts)) is None:
+        return Finish(math.inf, counts[-1].ratio_interval(ALPHA))
+    return Finish(orders.users[look] + 1, counts[look].ratio_interval(ALPHA))
 
 
 def _first_verdict(counts: Responders) -> int | None:
@@ -114,13 +103,9 @@ def _first_verdict(counts: Responders) -> int | None:
     looks = np.flatnonzero(best > -math.log(ALPHA))
     for start in range(0, len(looks), _CHUNK):
         chunk = looks[start : start + _CHUNK]
-        if (differs := _at(counts, chunk).differs(ALPHA)).any():
+        if (differs := counts[chunk].differs(ALPHA)).any():
             return int(chunk[differs.argmax()])
     return None
-
-
-def _at(counts: Responders, looks: int | np.ndarray) -> Responders:
-    return Responders(counts.treated[looks], counts.control[looks], counts.odds)
 
 
 def _naively_differs(spending: Spending) -> bool:

@@ -11,8 +11,8 @@ from lastword.data.dataset import Dataset
 from lastword.data.history import MAX_HISTORY
 from lastword.data.request import Request, build_query
 from lastword.data.values import Context
-from lastword.experiments.simulation.races import K, Track, summary
-from lastword.experiments.simulation.results import Designs, PlantedLift, Studies
+from lastword.experiments.simulation.races import K, Track, planted_lift, summary
+from lastword.experiments.simulation.results import Designs, Studies
 from lastword.experiments.simulation.same_arms import DESIGNS, false_alarms
 from lastword.experiments.simulation.visitors import Visitor, held_out_visitors
 from lastword.nn.threads import use_threads
@@ -47,7 +47,9 @@ def run_studies(
         log.info("Planting a lift of %+.0f%%.", 100 * lift)
         # No chance can pass 1, so the lift that is planted may be less than the one asked for.
         truth = float(np.minimum(chances[0] * (1 + lift), 1).mean() / chances[0].mean()) - 1
-        planted.append(_planted(Track(visitors, [lists[0]] * 2, lift), truth, races, random))
+        track = Track(visitors, [lists[0]] * 2, lift)
+        finishes = [track.run(random, interleaved=False) for _ in range(races)]
+        planted.append(planted_lift(finishes, truth))
     for model, own, own_chances in list(zip(models, lists, chances, strict=True))[1:]:
         log.info("Splitting and interleaving %s and %s.", models[0].variant, model.variant)
         names = [models[0].variant, model.variant]
@@ -78,12 +80,6 @@ def _lists(loader: ModelLoader, model: Model, visitors: Sequence[Visitor]) -> li
         for start in range(0, len(queries), _BATCH)
         for slate in pipeline.recommend(Context(catalog), queries[start : start + _BATCH])
     ]
-
-
-def _planted(track: Track, lift: float, runs: int, random: np.random.Generator) -> PlantedLift:
-    finishes = [track.run(random, interleaved=False) for _ in range(runs)]
-    covered = sum(finish.interval[0] <= 1 + lift <= finish.interval[1] for finish in finishes)
-    return PlantedLift(**dict(summary(finishes, True)), lift=round(lift, 4), covered=covered)
 
 
 def _designs(

@@ -11,12 +11,11 @@ from lastword.core.workspace import Workspace
 from lastword.data.attribution import read_responses
 from lastword.data.traffic import Impression
 from lastword.data.traffic_log import TrafficLog
-from lastword.data.values import Slate
 from lastword.nn.threads import use_threads
 from lastword.offline_eval.logged.estimators import estimate_choices
-from lastword.offline_eval.logged.past import Logged, Moment, Past
+from lastword.offline_eval.logged.past import Moment, Past
 from lastword.offline_eval.logged.results import Estimate, Reproduction, TrafficReplay
-from lastword.offline_eval.served import NEAR_TIE
+from lastword.offline_eval.served import is_near_tie
 
 _EXAMPLES = 5
 
@@ -32,7 +31,8 @@ def replay_traffic(
     use_threads(1)  # as in a replica, which rounds alike
     log, store = TrafficLog(workspace, dataset), ModelStore(workspace, dataset)
     requests = _requests(log, dataset, experiment, sample)
-    served = _served_models(store, requests)
+    versions = sorted(requests["variant", "model_version"].unique().rows())
+    served = {key: store.find(*key) for key in versions}
     explored = requests.filter(pl.col("slot").is_not_null())
     explorers = set(explored["variant", "model_version"].rows())
     targets = targets or [model for key, model in served.items() if model and key in explorers]
@@ -86,18 +86,6 @@ def _requests(
     return log.read(Impression, wanted, since=since).sort("time", maintain_order=True).tail(count)
 
 
-def _served_models(
-    store: ModelStore, requests: pl.DataFrame
-) -> dict[tuple[str, str], Model | None]:
-    keys = sorted(requests["variant", "model_version"].unique().rows())
-    return {
-        (variant, version): store.get(variant, version)
-        if version in store.versions(variant)
-        else None
-        for variant, version in keys
-    }
-
-
 def _reproduce(
     moment: Moment, model: Model | None, requests: pl.DataFrame, counts: Reproduction
 ) -> None:
@@ -117,19 +105,13 @@ def _reproduce(
     # change the candidates.
     deeper = pl.max_horizontal("k", (2 * pl.col("k")).clip(None, model.recipe["candidates"]))
     for request, slate in moment.answers(model, sound[unequal].with_columns(asked="k", k=deeper)):
-        if _is_near_tie(moment, request, slate):
+        rows, asked = moment.catalog.rows_of(request["items"]), request["asked"]
+        if len(rows) == len(slate.rows[:asked]) and is_near_tie(rows, slate, asked):
             counts.near_ties += 1
         else:
             counts.different += 1
             if len(counts.different_requests) < _EXAMPLES:
                 counts.different_requests.append(request["request_id"])
-
-
-def _is_near_tie(moment: Moment, request: Logged, replayed: Slate) -> bool:
-    scores = dict(zip(moment.catalog.ids_of(replayed.rows), replayed.scores.tolist(), strict=True))
-    found = [scores.get(item_id, np.nan) for item_id in request["items"]]
-    expected = replayed.scores[: request["asked"]]
-    return len(found) == len(expected) and np.allclose(found, expected, NEAR_TIE, NEAR_TIE)
 
 
 def _first_choices(moment: Moment, model: Model) -> Iterator[tuple[str, str | None]]:

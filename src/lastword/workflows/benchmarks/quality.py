@@ -4,10 +4,11 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 from lastword.artifacts.models import Model, ModelStore
-from lastword.artifacts.records import Record, RecordStore, read_record
+from lastword.artifacts.records import Record, RecordStore, sound_records
 from lastword.core.errors import ArtifactError, InputError, LastwordError
 from lastword.core.storage import digest
 from lastword.offline_eval.benchmark import published
@@ -113,28 +114,13 @@ class QualityJob:
 
     def _found(self, variant: str, recipe_hash: str, model: Model | None) -> Record | None:
         wanted = variant, recipe_hash, self.seed, self._dataset.fingerprint, self._conditions
-        fitting = [
-            record
-            for record in [*self._saved(), *(self._kept.of(model) if model else [])]
-            if (
-                record.variant,
-                record.recipe_hash,
-                record.seed,
-                record.trained_on,
-                record.conditions,
-            )
-            == wanted
-        ]
+        origin = attrgetter("variant", "recipe_hash", "seed", "trained_on", "conditions")
+        records = [*self._saved(), *(self._kept.of(model) if model else [])]
+        fitting = [record for record in records if origin(record) == wanted]
         return max(fitting, key=lambda record: (record.users, record.created), default=None)
 
     def _saved(self) -> list[Record]:
-        records = []
-        for path in sorted(self.records.glob("*.record.json")):
-            try:
-                records.append(read_record(path, Record))
-            except ArtifactError as error:
-                log.warning("%s", error)
-        return records
+        return sound_records(sorted(self.records.glob("*.record.json")))
 
     def _suffices(self, record: Record) -> bool:
         """A sample will do if it took most of the time that a new replay would get."""
