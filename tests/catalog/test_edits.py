@@ -37,9 +37,7 @@ def test_snapshots_share_indexes_and_each_stays_right(steps):
             for conditions in FILTERS:
                 assert snapshot.matching(conditions).tolist() == fresh.matching(conditions).tolist()
         old, new = dict(enumerate(earlier.ids)), list(enumerate(later.ids))
-        edited = {r for r, i in new if r not in old or earlier.item(i) != later.item(i)}
         reworded = [r for r, _ in new if r not in old or earlier.titles[r] != later.titles[r]]
-        assert set(later.rows_changed_since(earlier).tolist()) == edited
         assert later.texts_changed_since(earlier).tolist() == reworded
         assert later.same_texts(earlier) == (not reworded)
 

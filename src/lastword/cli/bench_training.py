@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lastword.cli.common import AsJson, Data, Home, Seed, workspace_at
+from lastword.core.errors import InputError
 from lastword.core.terminal import print_json
 
 if TYPE_CHECKING:
@@ -86,8 +87,6 @@ def training(
 
 
 def _json_object(text: str) -> dict[str, Any]:
-    from lastword.core.errors import InputError
-
     try:
         return {**json.loads(text)}
     except (ValueError, TypeError):
@@ -97,7 +96,6 @@ def _json_object(text: str) -> dict[str, Any]:
 
 
 def _sasrec_settings(variant: str, dataset: "Dataset") -> "SasRecSettings":
-    from lastword.core.errors import InputError
     from lastword.methods.sequential.retriever import SasRecSettings
     from lastword.pipeline.recipes import load_recipe
     from lastword.training.plan import plan_for

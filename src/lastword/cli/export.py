@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from lastword.cli.common import AsJson, Data, Home, LlmUrl, workspace_at
+from lastword.core.errors import InputError
 from lastword.core.terminal import print_json
 
 commands = typer.Typer()
@@ -55,8 +56,6 @@ def export(
     home: Home = None,
 ) -> None:
     """Write every user's list to a file, as for an e-mail campaign."""
-    from lastword.core.errors import InputError
-
     if url and (config or ray):
         raise InputError("With --url the server makes the lists. Leave out --config and --ray.")
     if ray_workers and not ray:

@@ -23,6 +23,7 @@ from lastword.cli import (
     serve,
     train,
 )
+from lastword.core.errors import LastwordError
 
 app = typer.Typer(
     help="An online recommender in which a language model has the last word.",
@@ -89,8 +90,6 @@ def _spare_cores() -> int:
 
 
 def _explained(error: Exception) -> tuple[str, int]:
-    from lastword.core.errors import LastwordError
-
     if isinstance(error, LastwordError):
         return str(error), error.exit_code
     if isinstance(error, OSError):

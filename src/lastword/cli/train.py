@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from lastword.cli.common import AsJson, Data, Home, LlmUrl, ProfileOption, Seed, workspace_at
+from lastword.core.errors import InputError
 from lastword.core.terminal import console, print_json
 
 if TYPE_CHECKING:
@@ -43,7 +44,6 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train variants. Run it again to resume; parts that are already trained are reused."""
-    from lastword.core.errors import InputError
     from lastword.data.erasure import without_erased
     from lastword.pipeline.recipes import load_recipes
 

@@ -82,10 +82,6 @@ class Workspace:
         return self.root / "caches" / "llm-answers.sqlite"
 
     @property
-    def vector_cache(self) -> Path:
-        return self.root / "caches" / "search-vectors"
-
-    @property
     def downloads(self) -> Path:
         return self.root / "downloads"
 

@@ -172,10 +172,6 @@ class Catalog:
         """Whether it is sure that no item is new, or has a new title, brand, category or text."""
         return self._texts is other._texts
 
-    def rows_changed_since(self, earlier: "Catalog") -> Rows:
-        """The items that are new or have another value in any field. Hiding is not counted."""
-        return np.array(self._table.rows_unlike(earlier._table), np.int64)
-
     def texts_changed_since(self, earlier: "Catalog") -> Rows:
         """The items that are new, or have another of `texts` or of `titles`."""
         if self.same_texts(earlier):

@@ -167,12 +167,7 @@ class LiveCounts:
         self._now = after
 
     def _fold(self, users: Rows, events: History, times: Rows, into: Counts) -> None:
-        totals, weights, takers, retakes = (
-            into.log_totals,
-            into.log_weights,
-            into.takers,
-            into.retakes,
-        )
+        totals, weights = into.log_totals, into.log_weights
         # A guest's order stands for the guest. With no order either, each event counts.
         whose = np.where(users == GUEST, events.orders, users)
         pairs = _mixed(whose, self._serials[events.rows])
@@ -209,9 +204,9 @@ class LiveCounts:
             if not known:
                 pair_in[slot], any_at[slot], strong_at[slot] = pair, NO_TIME, NO_TIME
                 bought[slot] = 0
-                takers[row] += not alone
+                into.takers[row] += not alone
             if abs(time - any_at[slot]) >= DAY_MS:
-                retakes[row] += known
+                into.retakes[row] += known
                 any_at[slot] = time
                 due[0][0].append(row)
                 due[0][1].append(time)

@@ -1,8 +1,7 @@
 """One table, kept as Parquet files that are appended to and merged. Callers hold a lock."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,24 +41,19 @@ class Segment:
         schema: pl.Schema | None = None,
     ) -> pl.DataFrame:
         """Columns of `schema` that came after the file was written are null."""
-        with self._readable():
+        try:
             rows = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
             rows = rows.match_to_schema(schema, missing_columns="insert") if schema else rows
             rows = rows if where is None else rows.filter(where)
             return (rows if columns is None else rows.select(columns)).collect()
-
-    def write(self, rows: pl.DataFrame) -> None:
-        with atomic_file(self.path) as temporary, temporary.open("wb") as file:
-            rows.write_parquet(file)
-
-    @contextmanager
-    def _readable(self) -> Iterator[None]:
-        try:
-            yield
         except (OSError, pl.exceptions.PolarsError) as error:
             raise ArtifactError(
                 f"{self.path} can't be read ({error}). Restore it, or delete it and lose its rows."
             ) from error
+
+    def write(self, rows: pl.DataFrame) -> None:
+        with atomic_file(self.path) as temporary, temporary.open("wb") as file:
+            rows.write_parquet(file)
 
 
 def segments_in(folder: Path) -> list[Segment]:

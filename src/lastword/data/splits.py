@@ -9,7 +9,7 @@ import polars as pl
 
 from lastword.core.arrays import Rows
 from lastword.data.catalog import stable_hash
-from lastword.data.dataset import Dataset
+from lastword.data.dataset import IS_INTEREST, Dataset
 from lastword.data.event_table import rows_in
 from lastword.data.sequences import Cases, Sequences
 from lastword.data.timeline import Timeline
@@ -22,8 +22,7 @@ _HELD_OUT = 2
 
 class Split(ABC):
     def __init__(self, dataset: Dataset) -> None:
-        events = dataset.events.with_row_index("origin")
-        events = events.filter(~pl.col("type").is_in(["return", "dislike"]).fill_null(False))
+        events = dataset.events.with_row_index("origin").filter(IS_INTEREST)
         runs = events["user_id"].rle().struct.unnest()
         self.user_ids: list[str] = runs["value"].to_list()
         offsets = np.concatenate([[0], np.cumsum(runs["len"].to_numpy(), dtype=np.int64)])

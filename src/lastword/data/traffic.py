@@ -4,7 +4,8 @@ Times are epoch milliseconds. `time` is always the server's clock.
 """
 
 import json
-from typing import Any, ClassVar, Literal
+from types import UnionType
+from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin
 
 import polars as pl
 from pydantic import BaseModel, FiniteFloat
@@ -18,18 +19,31 @@ ImpressionKind = Literal["arm", "interleaved", "shadow", "forced"]
 
 DEFAULT_WINDOW_SECONDS = 3600
 
-_IDS = pl.List(pl.String())
+_COLUMN_TYPES = {int: pl.Int64, float: pl.Float64, list: pl.List(pl.String())}
 _HALVES = pl.col("stream_id").str.split("-").cast(pl.List(pl.Int64))
 STREAM_NUMBER = _HALVES.list.first() * 10**6 + _HALVES.list.last()
 """`stream_number` of each logged row."""
 
 
+def _column_type(kind: Any) -> Any:
+    """Whatever is no number and no list of ids is stored as text."""
+    while get_origin(kind) in (Union, UnionType, Annotated):
+        kind = get_args(kind)[0]
+    return _COLUMN_TYPES.get(get_origin(kind) or kind, pl.String)
+
+
 class LoggedRow(BaseModel):
     folder: ClassVar[str]
     columns: ClassVar[dict[str, Any]]
+    """One for each field but `format`, in their order."""
 
     format: Literal[1, 2] = 2
     time: int
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        fields = cls.model_fields
+        cls.columns = {n: _column_type(fields[n].annotation) for n in fields if n != "format"}
 
     def cells(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.columns}
@@ -39,45 +53,6 @@ class Impression(LoggedRow):
     """One model's answer to one request. An interleaved request has two, and a shadow adds one."""
 
     folder = "impressions"
-    columns: ClassVar[dict[str, Any]] = {
-        "time": pl.Int64,
-        "request_id": pl.String,
-        "user_id": pl.String,
-        "kind": pl.String,
-        "experiment": pl.String,
-        "config_version": pl.Int64,
-        "attribution_window_seconds": pl.Int64,
-        "arm": pl.String,
-        "variant": pl.String,
-        "model_version": pl.String,
-        "dataset_fingerprint": pl.String,
-        "catalog_version": pl.String,
-        "lineage": pl.String,
-        "events_version": pl.String,
-        "counts_version": pl.String,
-        "rules_version": pl.String,
-        "now": pl.Int64,
-        "scenario": pl.String,
-        "anchors": _IDS,
-        "query": pl.String,
-        "history": _IDS,
-        "k": pl.Int64,
-        "seen": pl.String,
-        "exclude": _IDS,
-        "candidates": _IDS,
-        "filter": pl.String,
-        "items": _IDS,
-        "decided_by": pl.String,
-        "degraded": pl.String,
-        "error": pl.String,
-        "latency_ms": pl.Float64,
-        "tokens": pl.Int64,
-        "shown": _IDS,
-        "teams": _IDS,
-        "slot": pl.Int64,
-        "pool": _IDS,
-        "propensity": pl.Float64,
-    }
 
     request_id: str
     user_id: str | None = None
@@ -140,19 +115,6 @@ class Impression(LoggedRow):
 
 class Event(LoggedRow):
     folder = "events"
-    columns: ClassVar[dict[str, Any]] = {
-        "time": pl.Int64,
-        "user_id": pl.String,
-        "item_id": pl.String,
-        "type": pl.String,
-        "timestamp": pl.Int64,
-        "event_id": pl.String,
-        "request_id": pl.String,
-        "value": pl.Float64,
-        "order_id": pl.String,
-        "quantity": pl.Float64,
-        "merged_from": pl.String,
-    }
 
     user_id: str | None = None
     """None for a guest who has no id."""
@@ -172,12 +134,6 @@ class Event(LoggedRow):
 
 class CatalogChange(LoggedRow):
     folder = "catalog-changes"
-    columns: ClassVar[dict[str, Any]] = {
-        "time": pl.Int64,
-        "item_id": pl.String,
-        "item": pl.String,
-        "patch": pl.String,
-    }
 
     item_id: str
     item: Item | None = None

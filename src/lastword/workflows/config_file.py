@@ -8,7 +8,6 @@ import yaml
 from pydantic import ValidationError
 
 from lastword.core.errors import InputError, describe_invalid
-from lastword.data.rules import Rule
 from lastword.experiments.changes import ConfigChange
 
 
@@ -27,7 +26,3 @@ def read_config(file: Path) -> ConfigChange:
         ) from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{file} is not YAML or JSON: {error}") from error
-
-
-def rules_in(file: Path) -> list[Rule]:
-    return read_config(file).rules

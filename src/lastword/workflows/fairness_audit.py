@@ -12,7 +12,7 @@ from lastword.offline_eval.studies.groups import grouped
 from lastword.pipeline.recipes import load_recipe
 from lastword.training.train import train
 from lastword.workflows.progress import users_bar
-from lastword.workflows.replay import variant_and_version
+from lastword.workflows.replay import replayed_models
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +35,7 @@ def fairness_audits(
         variants = [store.default_variant()]
     if not variants and _DEFAULT not in store.variants():
         train(workspace, dataset, [load_recipe(_DEFAULT)])
-    for key in dict.fromkeys(map(variant_and_version, variants or [_DEFAULT])):
-        model = store.for_replay(store.get(*key))
+    for model in replayed_models(store, variants or [_DEFAULT]):
         shots = examples if model.backend else []
         count = sample or (_USERS_FOR_A_PROMPT if shots else _USERS)
         users, groupings = grouped(dataset, replayer.cases, attributes, count)

@@ -20,18 +20,14 @@ from lastword.llm.stored import Adapter
 from lastword.llm.vocabulary import Vocabulary
 from lastword.methods.popular.retriever import Popular
 from lastword.methods.prompted.base import Prompted, RunSettings, TuningSettings
-from lastword.methods.prompted.wording import Wording
+from lastword.methods.prompted.wording import Instruction, Wording
 
 SPARE_TOKENS = 2
 """For the line's end, and for a cut title that splits into more tokens than it was cut to."""
 
 
 class TitleTuning(TuningSettings):
-    instruction: str = Field(
-        "Write the title of the item that the shopper will choose next.",
-        min_length=1,
-        max_length=4000,
-    )
+    instruction: Instruction = "Write the title of the item that the shopper will choose next."
     title_tokens: int = Field(12, ge=1, le=512)
     prompt_tokens: int = Field(256, ge=32)
     steps: int = Field(600, ge=1)

@@ -14,7 +14,7 @@ from lastword.llm.constraints import EachOnce
 from lastword.llm.interface import Ability, LanguageModel, Prompt
 from lastword.llm.vocabulary import Vocabulary
 from lastword.methods.prompted.base import RunSettings, ShortlistSettings
-from lastword.methods.prompted.wording import LETTERS, Wording
+from lastword.methods.prompted.wording import LETTERS, Instruction, Wording
 
 _QUESTION = "Answer with the letters alone, best first."
 _OPENING = "Letters:"
@@ -24,10 +24,8 @@ _LEADING_LABEL = re.compile(r"[(\[]?([A-Z])(?:[.):\]]|\**\s+[-\u2013])")
 
 
 class ListSettings(RunSettings, ShortlistSettings):
-    instruction: str = Field(
-        "Rank the candidates by how likely the shopper is to choose them next.",
-        min_length=1,
-        max_length=4000,
+    instruction: Instruction = (
+        "Rank the candidates by how likely the shopper is to choose them next."
     )
     named: int = Field(10, ge=1, le=len(LETTERS))
     """How many labels the answer has room for."""

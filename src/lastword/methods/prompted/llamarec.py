@@ -16,15 +16,13 @@ from lastword.llm.stored import Adapter
 from lastword.methods.prompted.base import ShortlistSettings, TuningSettings, on_candidates
 from lastword.methods.prompted.projector import Projector
 from lastword.methods.prompted.reranker import Reranker, RerankerSettings
-from lastword.methods.prompted.wording import LETTERS, SoftTokens, Wording
+from lastword.methods.prompted.wording import LETTERS, Instruction, SoftTokens, Wording
 
 LABELS = [f" {letter}" for letter in LETTERS]
 
 
 class ChoiceTuning(TuningSettings, ShortlistSettings):
-    instruction: str = Field(
-        "Pick the candidate that the shopper will choose next.", min_length=1, max_length=4000
-    )
+    instruction: Instruction = "Pick the candidate that the shopper will choose next."
     lora_alpha: int = Field(32, ge=1)
     retrieved_share: float = Field(1.0, ge=0, le=1)
     """Of the examples. The rest are as in the papers: a training event among random items."""

@@ -18,7 +18,7 @@ from lastword.llm.stored import Adapter
 from lastword.methods.prompted.base import TuningSettings, on_candidates
 from lastword.methods.prompted.projector import Projector
 from lastword.methods.prompted.reranker import Reranker, RerankerSettings
-from lastword.methods.prompted.wording import Wording
+from lastword.methods.prompted.wording import Instruction, Wording
 from lastword.methods.sequential.retriever import Sequential
 from lastword.pipeline.stages import LikeJudge
 
@@ -26,11 +26,7 @@ YES, NO = "Yes", "No"
 
 
 class LikeTuning(TuningSettings):
-    instruction: str = Field(
-        "Say whether the shopper will like the item. Answer Yes or No.",
-        min_length=1,
-        max_length=4000,
-    )
+    instruction: Instruction = "Say whether the shopper will like the item. Answer Yes or No."
     batch_size: int = Field(8, ge=1)
     validation_users: int = Field(96, ge=1)
     labels: Literal["ratings", "sampled"] = "ratings"

@@ -4,6 +4,7 @@ import string
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Annotated
 
 from pydantic import Field
 
@@ -15,6 +16,7 @@ from lastword.llm.quoting import as_data
 from lastword.llm.stored import PretrainedSettings
 
 LETTERS = string.ascii_uppercase
+Instruction = Annotated[str, Field(min_length=1, max_length=4000)]
 SoftTokens = Callable[[Rows], Sequence[Piece]]
 """Gives one for each item."""
 
@@ -26,7 +28,7 @@ _UNTITLED = "Untitled"
 
 
 class PromptSettings(PretrainedSettings):
-    instruction: str = Field(min_length=1, max_length=4000)
+    instruction: Instruction
     history: int = Field(5, ge=1, le=1000)
     title_tokens: int = Field(8, ge=1, le=512)
     prompt_tokens: int = Field(512, ge=32)

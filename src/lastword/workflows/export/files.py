@@ -2,14 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import polars as pl
 
 from lastword.core.errors import InputError
-from lastword.core.storage import atomic_file
+from lastword.offline_eval.outputs import output_file
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +39,8 @@ def export_file(path: Path) -> Iterator[Write]:
     writer = {".csv": _csv, ".parquet": _parquet, ".jsonl": _jsonl}.get(path.suffix.lower())
     if writer is None:
         raise InputError(f"--output must end in .csv, .parquet or .jsonl, and {path} does not.")
-    with ExitStack() as stack:
-        try:
-            file = stack.enter_context(stack.enter_context(atomic_file(path.resolve())).open("wb"))
-        except OSError as error:
-            raise InputError(
-                f"{path} can't be written ({error.strerror}). Name a file in a writable folder."
-            ) from error
-        yield stack.enter_context(writer(file))
+    with output_file(path) as file, writer(file.buffer) as write:
+        yield write
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from lastword.llm.interface import Prompt
 from lastword.llm.quoting import as_data
 from lastword.methods.generative.fit.reviews import sampled_reviews
 from lastword.methods.generative.p5 import RATIONALES_FILE, TeacherSettings
+from lastword.methods.prompted.fit.pacing import paced
 from lastword.training.job import Job
-from lastword.training.progress import progress_bar
 
 _INSTRUCTION = (
     "Read a shopper's review. Answer in two short sentences. The first starts with "
@@ -43,21 +43,15 @@ def fit_rationales(job: Job, settings: TeacherSettings) -> PartContent:
         precision=settings.teacher_precision,
     )
     reviews, rationales, failures = sampled_reviews(job, settings.rationales), [], 0
-    with progress_bar(job.name) as show:
-        for start in range(0, len(reviews), _AT_ONCE):
-            batch = reviews[start : start + _AT_ONCE]
-            said = [teacher.meter.cut(review.first_sentence, _REVIEW_TOKENS) for review in batch]
-            prompts = [
-                Prompt(_INSTRUCTION, [[_EXAMPLES], [f"Review: {s}"]], _OPENING) for s in said
-            ]
-            answers = teacher.generate(prompts, _ANSWER_TOKENS, one_line=True)
-            for review, answer in zip(batch, answers, strict=True):
-                sentences = parsed(answer.texts[0]) if answer.texts else None
-                failures += sentences is None
-                rationales.append([review.event, *(sentences or [review.first_sentence] * 2)])
-            show(len(rationales) / len(reviews))
-            if len(rationales) < len(reviews) and job.clock.is_past(0.9):
-                break
+    for start in paced(job, range(0, len(reviews), _AT_ONCE)):
+        batch = reviews[start : start + _AT_ONCE]
+        said = [teacher.meter.cut(review.first_sentence, _REVIEW_TOKENS) for review in batch]
+        prompts = [Prompt(_INSTRUCTION, [[_EXAMPLES], [f"Review: {s}"]], _OPENING) for s in said]
+        answers = teacher.generate(prompts, _ANSWER_TOKENS, one_line=True)
+        for review, answer in zip(batch, answers, strict=True):
+            sentences = parsed(answer.texts[0]) if answer.texts else None
+            failures += sentences is None
+            rationales.append([review.event, *(sentences or [review.first_sentence] * 2)])
 
     def write(folder: Path) -> None:
         document = {"format": 1, "rationales": rationales}

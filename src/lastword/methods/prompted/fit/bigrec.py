@@ -11,6 +11,7 @@ from lastword.methods.prompted.bigrec import (
     grounded_scores,
     short_titles,
 )
+from lastword.methods.prompted.fit.pacing import paced
 from lastword.methods.prompted.wording import Wording
 from lastword.methods.text.retriever import text_hashes
 from lastword.training.job import Job
@@ -49,18 +50,14 @@ def _best_gamma(job: Job, settings: BigRecSettings) -> float:
     lm = connect(settings, job.needs)
     grounding = Grounding(lm, Wording(job.catalog, lm.meter, settings), settings, job.needs)
     gains = np.zeros(len(_GAMMAS))
-    with progress_bar(job.name) as show:
-        for start in range(0, len(cases), _USERS_AT_ONCE):
-            if start and job.clock.is_past(0.9):
-                break
-            batch = slice(start, start + _USERS_AT_ONCE)
-            histories, targets = cases.histories[batch], cases.targets[batch]
-            found = grounding.distances(histories, size)
-            for history, target, (distances, _) in zip(histories, targets, found, strict=True):
-                prior = grounding.prior(history, size)
-                for place, gamma in enumerate(_GAMMAS):
-                    scores = grounded_scores(distances, prior, gamma)
-                    scores[history[history != target]] = -np.inf
-                    gains[place] += 1 / np.log2(1 + (scores >= scores[target]).sum())
-            show(start / len(cases))
+    for start in paced(job, range(0, len(cases), _USERS_AT_ONCE)):
+        batch = slice(start, start + _USERS_AT_ONCE)
+        histories, targets = cases.histories[batch], cases.targets[batch]
+        found = grounding.distances(histories, size)
+        for history, target, (distances, _) in zip(histories, targets, found, strict=True):
+            prior = grounding.prior(history, size)
+            for place, gamma in enumerate(_GAMMAS):
+                scores = grounded_scores(distances, prior, gamma)
+                scores[history[history != target]] = -np.inf
+                gains[place] += 1 / np.log2(1 + (scores >= scores[target]).sum())
     return _GAMMAS[int(gains.argmax())]

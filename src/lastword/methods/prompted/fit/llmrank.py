@@ -8,6 +8,7 @@ import numpy as np
 from lastword.artifacts.part_files import PartContent
 from lastword.core.errors import InputError
 from lastword.methods.prompted.base import connect
+from lastword.methods.prompted.fit.pacing import paced
 from lastword.methods.prompted.fit.reflection import Reflection
 from lastword.methods.prompted.fit.steps import Steps
 from lastword.methods.prompted.label_lists import Lister
@@ -19,7 +20,6 @@ from lastword.methods.prompted.llmrank import (
 from lastword.methods.prompted.stella import transition_matrix
 from lastword.methods.prompted.wording import Wording
 from lastword.training.job import Job
-from lastword.training.progress import progress_bar
 
 
 def fit_llmrank(job: Job, settings: LlmRankSettings) -> PartContent:
@@ -48,18 +48,12 @@ def _probed(job: Job, settings: LlmRankSettings, instruction: str) -> np.ndarray
     lm, steps, slots = connect(settings, job.needs), Steps(job), settings.shortlist
     lister = Lister(lm, Wording(job.catalog, lm.meter, settings), settings)
     random, probes = np.random.default_rng(job.seed), []
-    with progress_bar(job.name) as show:
-        for number in range(settings.probes):
-            if number and job.clock.is_past(0.9):
-                break
-            step = steps.draw(random)
-            others = steps.negatives(step, slots - 1, random)
-            if len(others) < slots - 1:
-                raise InputError(
-                    f"STELLA needs over {slots} items. Lower the recipe's `shortlist`."
-                )
-            lists = [np.insert(random.permutation(others), s, step.target) for s in range(slots)]
-            listings = lister.ask(instruction, [(step.history, rows) for rows in lists], named=1)
-            probes += [(slot, said.valid[0]) for slot, said in enumerate(listings) if said.valid]
-            show((number + 1) / settings.probes)
+    for _ in paced(job, range(settings.probes)):
+        step = steps.draw(random)
+        others = steps.negatives(step, slots - 1, random)
+        if len(others) < slots - 1:
+            raise InputError(f"STELLA needs over {slots} items. Lower the recipe's `shortlist`.")
+        lists = [np.insert(random.permutation(others), s, step.target) for s in range(slots)]
+        listings = lister.ask(instruction, [(step.history, rows) for rows in lists], named=1)
+        probes += [(slot, said.valid[0]) for slot, said in enumerate(listings) if said.valid]
     return transition_matrix(probes, slots)

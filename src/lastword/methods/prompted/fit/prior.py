@@ -10,11 +10,11 @@ from scipy.special import logsumexp
 from lastword.artifacts.part_files import PartContent
 from lastword.core.arrays import Floats, Rows
 from lastword.methods.prompted.fit.held_back import Hit, carried_over, held_back_hits
+from lastword.methods.prompted.fit.pacing import paced
 from lastword.methods.prompted.llamarec import LlamaRec, Llara
 from lastword.methods.prompted.reranker import Reranker, log_ranks
 from lastword.methods.prompted.tallrec import TallRec
 from lastword.training.job import Job
-from lastword.training.progress import progress_bar
 
 _USERS_AT_ONCE = 8
 _TRIED = np.geomspace(0.05, 5, 25)
@@ -61,14 +61,10 @@ def _judged(kind: type[Reranker[Any]], job: Job, settings: Any, hits: list[Hit])
     here = settings.model_copy(update={"backend": "transformers"})
     unfitted: Any = SimpleNamespace(settings=lambda kind: here, tensors={})
     reranker, lines = kind(unfitted, job.catalog, job.needs), []
-    with progress_bar(job.name) as show:
-        for start in range(0, len(hits), _USERS_AT_ONCE):
-            if start and job.clock.is_past(0.9):
-                break
-            batch = hits[start : start + _USERS_AT_ONCE]
-            judged = reranker.judge([hit.query for hit in batch], [hit.found.rows for hit in batch])
-            lines += [scores for scores, _ in judged]
-            show(len(lines) / len(hits))
+    for start in paced(job, range(0, len(hits), _USERS_AT_ONCE)):
+        batch = hits[start : start + _USERS_AT_ONCE]
+        judged = reranker.judge([hit.query for hit in batch], [hit.found.rows for hit in batch])
+        lines += [scores for scores, _ in judged]
     table = np.full((len(lines), settings.shortlist), np.nan, np.float32)
     for line, scores in zip(table, lines, strict=True):
         line[: len(scores)] = scores

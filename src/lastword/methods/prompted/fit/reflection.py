@@ -9,12 +9,12 @@ import numpy as np
 from lastword.llm.interface import Prompt
 from lastword.llm.quoting import as_data
 from lastword.methods.prompted.base import connect
+from lastword.methods.prompted.fit.pacing import paced
 from lastword.methods.prompted.fit.steps import Steps
 from lastword.methods.prompted.label_lists import Lister
 from lastword.methods.prompted.llmrank import ReflectSettings
 from lastword.methods.prompted.wording import Wording
 from lastword.training.job import Job
-from lastword.training.progress import progress_bar
 
 _EXPLORATION = 0.15  # about twice the standard error of one batch's NDCG
 _MISSES_SHOWN = 2
@@ -51,16 +51,12 @@ class Reflection:
         settings, pool = self._settings, [Entry(self._settings.instruction)]
         # Rewriting is spread over the first half, which leaves trials for the last rewrite.
         gap = max(1, settings.trials // (2 * settings.reflections))
-        with progress_bar(self._job.name) as show:
-            for trial in range(settings.trials):
-                if trial and self._job.clock.is_past(0.9):
-                    break
-                self._try(max(pool, key=lambda entry: entry.bound(trial)))
-                if (trial + 1) % gap == 0 and trial < gap * settings.reflections:
-                    text = self._rewritten(max(pool, key=lambda entry: entry.bound(trial, -1)))
-                    if text and all(text != entry.instruction for entry in pool):
-                        pool.append(Entry(text))
-                show((trial + 1) / settings.trials)
+        for trial in paced(self._job, range(settings.trials)):
+            self._try(max(pool, key=lambda entry: entry.bound(trial)))
+            if (trial + 1) % gap == 0 and trial < gap * settings.reflections:
+                text = self._rewritten(max(pool, key=lambda entry: entry.bound(trial, -1)))
+                if text and all(text != entry.instruction for entry in pool):
+                    pool.append(Entry(text))
         winner = max(pool, key=lambda entry: entry.bound(settings.trials, -1))
         if winner.bound(settings.trials, -1) <= np.mean(pool[0].rewards):
             winner = pool[0]

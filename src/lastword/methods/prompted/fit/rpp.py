@@ -16,11 +16,11 @@ from lastword.methods.prompted.fit.held_back import (
     held_back_hits,
     with_landmarks,
 )
+from lastword.methods.prompted.fit.pacing import paced
 from lastword.methods.prompted.rpp import PATTERNS, STATE_WIDTH, Agents, Rounds, RppSettings
 from lastword.methods.prompted.wording import Wording
 from lastword.nn.weights import exported
 from lastword.training.job import Job
-from lastword.training.progress import progress_bar
 
 _SAMPLED_PROMPTS = 256
 
@@ -37,16 +37,12 @@ def fit_rpp(job: Job, settings: RppSettings) -> PartContent:
     optimizer = torch.optim.Adam(rest, settings.actor_rate)
     optimizer.add_param_group({"params": agents.critics.parameters(), "lr": settings.critic_rate})
     count, rewards = math.ceil(len(hits) / settings.batch_size), list[list[float]]()
-    with progress_bar(job.name) as show:
-        for step in range(settings.epochs * count):
-            if step and job.clock.is_past(0.9):
-                break
-            if step % count == 0:
-                batches = np.array_split(random.permutation(len(hits)), count)
-                rewards.append([])
-            batch = [hits[place] for place in batches[step % count]]
-            rewards[-1] += _learn_from(batch, rounds, agents, optimizer, settings)
-            show((step + 1) / (settings.epochs * count))
+    for step in paced(job, range(settings.epochs * count)):
+        if step % count == 0:
+            batches = np.array_split(random.permutation(len(hits)), count)
+            rewards.append([])
+        batch = [hits[place] for place in batches[step % count]]
+        rewards[-1] += _learn_from(batch, rounds, agents, optimizer, settings)
     diagnostics = {"users": len(hits), "ndcg_by_epoch": [float(np.mean(r)) for r in rewards]}
     return replace(with_landmarks(job, exported(agents, "agents")), diagnostics=diagnostics)
 
