@@ -42,15 +42,28 @@ class SentenceEncoder:
                 done(start + len(batch))
         return vectors
 
-    @torch.inference_mode()
-    def _encode_batch(self, texts: list[str]) -> Floats:
-        if self._model is None:
-            return np.stack([_hashed_words(text) for text in texts])
+    def pooled(self, texts: list[str]) -> torch.Tensor:
         tokens = self._tokenizer(
             texts, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt"
         ).to(self._model.device)
         states = self._model(**tokens).last_hidden_state
-        return (states * tokens["attention_mask"].unsqueeze(-1)).sum(1).cpu().numpy()
+        return (states * tokens["attention_mask"].unsqueeze(-1)).sum(1)
+
+    def last_layers(self, count: int) -> torch.nn.ModuleList:
+        """For tuning. All else is frozen."""
+        modules = self._model.requires_grad_(False).modules()
+        layers = next(each for each in modules if isinstance(each, torch.nn.ModuleList))
+        return torch.nn.ModuleList(list(layers)[-count:]).requires_grad_()
+
+    def save(self, part: Path) -> None:
+        self._tokenizer.save_pretrained(part / "model")
+        self._model.save_pretrained(part / "model")
+
+    @torch.inference_mode()
+    def _encode_batch(self, texts: list[str]) -> Floats:
+        if self._model is None:
+            return np.stack([_hashed_words(text) for text in texts])
+        return self.pooled(texts).cpu().numpy()
 
 
 def _hashed_words(text: str) -> Floats:

@@ -50,15 +50,17 @@ def run_training_loop(
     relative: bool = False,
     continued: bool = False,
     measure: str = "score",
+    groups: list[dict[str, Any]] | None = None,
 ) -> dict[str, Any]:
     """Leaves the weights that validated best in `network`, and returns diagnostics.
 
     A refit on all events has nothing to validate on, so it stops where its twin did best.
     With `relative`, each tensor's steps are in proportion to its size at the start. A
     `continued` network has its twin's weights, and takes smaller steps. `measure` names the score.
+    `groups` give the parameters, each group with the `size` of its steps.
     """
-    groups = _parameter_groups(network, settings.weight_decay, relative)
-    optimizer = LazyAdamW(groups, betas=(0.9, 0.98), fused=True)
+    groups = groups or _parameter_groups(network, settings.weight_decay, relative)
+    optimizer = LazyAdamW(groups, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True)
     run = Run(network, optimizer)
     if run.restore(job.checkpoint):
         logger.info("%s: resuming at step %d of %d", job.name, run.position.step, steps)
@@ -96,7 +98,7 @@ def _parameter_groups(
     network: torch.nn.Module, decay: float, relative: bool
 ) -> list[dict[str, Any]]:
     if not relative:
-        return [{"params": network.parameters(), "size": 1.0, "weight_decay": decay}]
+        return [{"params": network.parameters(), "size": 1.0}]
     return [
         {"params": [tensor], "size": size, "weight_decay": decay / size}
         for tensor in network.parameters()

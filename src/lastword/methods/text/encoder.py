@@ -22,8 +22,8 @@ class TextEncoder(Part):
     settings_type = EncoderSettings
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
-        self._folder = stored.folder / "model"
-        self.knows_meaning = self._folder.is_dir()
+        self.folder = stored.folder / "model"
+        self.knows_meaning = self.folder.is_dir()
 
     def encode(self, texts: Sequence[str], done: Callable[[int], None] | None = None) -> Floats:
         return self._encoder.encode(texts, done)
@@ -34,4 +34,4 @@ class TextEncoder(Part):
     @cached_property
     def _encoder(self) -> SentenceEncoder:
         """Loading takes seconds, and only a new text needs it."""
-        return SentenceEncoder(self._folder if self.knows_meaning else None)
+        return SentenceEncoder(self.folder if self.knows_meaning else None)

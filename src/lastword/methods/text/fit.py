@@ -13,8 +13,7 @@ from lastword.data.catalog import Catalog
 from lastword.methods.text.encoder import EncoderSettings, TextEncoder
 from lastword.methods.text.retriever import TextSettings, text_hashes, whitened
 from lastword.nn.hub import ModelUnavailable, model_folder
-from lastword.nn.pretrained import load_pretrained
-from lastword.search.encoder import WORD_HASHING
+from lastword.search.encoder import WORD_HASHING, SentenceEncoder
 from lastword.training.job import Job
 from lastword.training.progress import progress_bar
 
@@ -26,7 +25,7 @@ def fit_encoder(job: Job, settings: EncoderSettings) -> PartContent:
     if settings.model == WORD_HASHING:
         return PartContent(diagnostics={"encoder": WORD_HASHING})
     try:
-        tokenizer, model = load_pretrained(model_folder(settings.model))
+        encoder = SentenceEncoder(model_folder(settings.model))
     except Exception as error:  # a damaged file raises many kinds
         cause = error.cause if isinstance(error, ModelUnavailable) else str(error).split("\n")[0]
         if settings.model != TextSettings().encoder:
@@ -41,34 +40,26 @@ def fit_encoder(job: Job, settings: EncoderSettings) -> PartContent:
             cause,
         )
         return PartContent(diagnostics={"encoder": WORD_HASHING}, reusable=False)
+    return PartContent(diagnostics={"encoder": Path(settings.model).name}, write_more=encoder.save)
 
-    def write(folder: Path) -> None:
-        tokenizer.save_pretrained(folder / "model")
-        model.save_pretrained(folder / "model")
 
-    return PartContent(diagnostics={"encoder": Path(settings.model).name}, write_more=write)
+def encoded_catalog(encoder: TextEncoder, catalog: Catalog) -> Floats:
+    known = _encoded_by(encoder.folder)
+    if new := [text for text in dict.fromkeys(catalog.texts) if text not in known]:
+        with progress_bar("text") as show:
+            known.update(zip(new, encoder.encode(new, lambda n: show(n / len(new))), strict=True))
+    return np.stack([known[text] for text in catalog.texts])
 
 
 @lru_cache(1)
-def encoded_catalog(encoder: TextEncoder, catalog: Catalog) -> Floats:
-    """Kept, as the search part and a refit on all events need the same vectors."""
-    with progress_bar("text") as show:
-        return encoder.encode(catalog.texts, lambda done: show(done / len(catalog)))
+def _encoded_by(encoder: Path) -> dict[str, Floats]:
+    """Kept, as the search part and each refit need the same texts' vectors."""
+    return {}
 
 
 def fit_text(job: Job, settings: TextSettings) -> PartContent:
     texts, raw = job.catalog.texts, encoded_catalog(job.needs["encoder"], job.catalog)
-    # Under `temporal`, an item that comes later must not shape the earlier ones' vectors.
-    known = raw.any(axis=1) & (job.item_counts > 0 if job.course else True)
-    with_text = raw[known] if known.any() else raw
-    # Shrunk toward zero, so that a catalog of one repeated text keeps a direction.
-    centre = with_text.sum(axis=0) / np.float32(len(with_text) + 1)
-    centred = with_text - centre
-    variances, directions = np.linalg.eigh((centred.T @ centred).astype(np.float64))
-    variances, directions = variances[-settings.width :], directions[:, -settings.width :]
-    # The floor keeps directions in which a small catalog hardly varies from being blown up.
-    spreads = np.sqrt(np.maximum(variances, 0) + 0.1 * variances.mean() + 1e-12)
-    projection = (directions / spreads).astype(np.float32)
+    centre, projection = whitening(job, raw, settings.width)
     tensors = {
         "centre": centre,
         "projection": projection,
@@ -76,3 +67,18 @@ def fit_text(job: Job, settings: TextSettings) -> PartContent:
         "hashes": text_hashes(texts),
     }
     return PartContent(tensors, job.catalog.ids)
+
+
+def whitening(job: Job, raw: Floats, width: int) -> tuple[Floats, Floats]:
+    """The centre, and a projection on the widest directions. The widest of all is last."""
+    # Under `temporal`, an item that comes later must not shape the earlier ones' vectors.
+    known = raw.any(axis=1) & (job.item_counts > 0 if job.course else True)
+    with_text = raw[known] if known.any() else raw
+    # Shrunk toward zero, so that a catalog of one repeated text keeps a direction.
+    centre = with_text.sum(axis=0) / np.float32(len(with_text) + 1)
+    centred = with_text - centre
+    variances, directions = np.linalg.eigh((centred.T @ centred).astype(np.float64))
+    variances, directions = variances[-width:], directions[:, -width:]
+    # The floor keeps directions in which a small catalog hardly varies from being blown up.
+    spreads = np.sqrt(np.maximum(variances, 0) + 0.1 * variances.mean() + 1e-12)
+    return centre, (directions / spreads).astype(np.float32)

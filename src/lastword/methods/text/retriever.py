@@ -1,7 +1,7 @@
 """Items whose text is like that of the history. It also supplies other parts' text vectors."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -34,14 +34,15 @@ def whitened(raw: Floats, centre: Floats, projection: Floats) -> Floats:
 
 class TextSimilarity(Retriever):
     trainer = Trainer("lastword.methods.text.fit:fit_text", 1, learns_from="catalog")
-    settings_type = TextSettings
+    settings_type: ClassVar[type[TextSettings]] = TextSettings
     requires = "text"
+    family = "text"
     features = ("text_recent", "text_overall")
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
-        self._settings = stored.settings(TextSettings)
+        self._settings = stored.settings(self.settings_type)
         self.encoder: TextEncoder = needs["encoder"]
-        self._whitening = stored.tensors["centre"], stored.tensors["projection"]
+        self._tensors = stored.tensors
         self.hashes = stored.item_table("hashes", catalog)
         """Of the text behind each vector. Parts built on these vectors watch it for changes."""
         table, places = stored.tensors["vectors"], stored.places_of(catalog)
@@ -77,10 +78,14 @@ class TextSimilarity(Retriever):
         texts, hashes = catalog.texts, grown(self.hashes, len(catalog), -1)
         fresh = text_hashes([texts[row] for row in rows.tolist()])
         if len(stale := rows[hashes[rows] != fresh]):
-            raw = self.encoder.encode([texts[row] for row in stale])
-            self._index = self._index.changed(stale, whitened(raw, *self._whitening))
+            vectors = self._vectors_of([texts[row] for row in stale])
+            self._index = self._index.changed(stale, vectors)
             hashes[rows] = fresh
             self.hashes = hashes
+
+    def _vectors_of(self, texts: Sequence[str]) -> Floats:
+        centre, projection = self._tensors["centre"], self._tensors["projection"]
+        return whitened(self.encoder.encode(texts), centre, projection)
 
     def can_read(self, history: Rows) -> bool:
         return bool(self._index.known[history[-self._settings.history :]].any())

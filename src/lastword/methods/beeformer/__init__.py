@@ -1,0 +1,3 @@
+"""Text vectors that are tuned on who chose what."""
+
+METHODS = {"beeformer": "retriever:BeeFormer"}
