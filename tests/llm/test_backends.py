@@ -20,7 +20,7 @@ from lastword.llm.local import LocalModel
 from lastword.llm.time_limit import give_up_after
 from lastword.llm.vllm import VllmModel
 from lastword.llm.vocabulary import Vocabulary
-from lastword.llm.weights import for_answering, number_type, token_table, with_adapter
+from lastword.llm.weights import answering_type, for_answering, token_table, with_adapter
 from lastword.nn.pretrained import load_causal, load_tokenizer
 from lastword.serving.host.environment import environment
 from lastword.serving.host.private_vllm import private_vllm
@@ -229,7 +229,7 @@ def test_hidden_states_are_those_of_the_last_token(local, plain, vocabulary):
 
 
 def test_the_default_precision_is_close(pretrained, local, vocabulary):
-    quick = LocalModel(for_answering(pretrained, number_type("auto")), vocabulary, "quick")
+    quick = LocalModel(for_answering(pretrained, answering_type("auto")), vocabulary, "quick")
     labels = ["The", "Paris", *UNLIKELY]
     ours, exact = (model.score_labels([FRANCE], labels)[0].scores for model in (quick, local))
     assert ours == pytest.approx(exact, abs=0.7)

@@ -17,8 +17,8 @@ from lastword.llm.local import LocalModel
 from lastword.llm.vocabulary import Vocabulary
 from lastword.llm.weights import (
     Precision,
+    answering_type,
     for_answering,
-    number_type,
     token_table,
     with_adapter,
 )
@@ -44,7 +44,7 @@ class Weights(Part):
         self._lock = threading.Lock()
 
     def local(self, precision: Precision) -> LocalModel:
-        kind = str(number_type(precision))
+        kind = str(answering_type(precision))
         with self._lock:
             if kind not in self._local:
                 identity = digest([LocalModel.backend, self._identity, kind])
@@ -75,7 +75,7 @@ class Pretrained(Weights):
         return token_table(self.folder)
 
     def _network(self, precision: Precision) -> Any:
-        return for_answering(self.folder, number_type(precision))
+        return for_answering(self.folder, answering_type(precision))
 
 
 class Unstored(Pretrained):

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from torch import Tensor, nn
 
 from lastword.llm.spans import attention
+from lastword.nn.linear import FrozenLinear, compact_type, freeze_linears
 from lastword.nn.precision import has_quick_bfloat16
 from lastword.nn.pretrained import (
     load_causal,
@@ -37,14 +37,18 @@ def for_tuning(folder: Path, kind: torch.dtype) -> Any:
     return model.to(best_device()).requires_grad_(False)
 
 
+def answering_type(precision: Precision) -> torch.dtype:
+    kind = number_type(precision)
+    return compact_type() if precision == "auto" and kind == torch.float32 else kind
+
+
 def for_answering(folder: Path, kind: torch.dtype) -> Any:
-    model = for_tuning(folder, kind)
-    # Logits in 16 bits are so coarse that labels would tie.
-    model.set_output_embeddings(_Linear(model.get_output_embeddings(), torch.float32))
-    for parent in list(model.base_model.modules()):
-        for name, child in list(parent.named_children()):
-            if type(child) is nn.Linear:
-                setattr(parent, name, _Linear(child, kind))
+    wide = torch.bfloat16 if kind == torch.bfloat16 else torch.float32
+    model = for_tuning(folder, wide)
+    # Logits in bfloat16 are so coarse that labels would tie.
+    head_kind = compact_type() if kind == torch.bfloat16 else kind
+    model.set_output_embeddings(FrozenLinear(model.get_output_embeddings(), head_kind))
+    freeze_linears(model.base_model, kind)
     return model
 
 
@@ -63,26 +67,3 @@ def with_adapter(model: Any, adapter: Path) -> Any:
     view = copy.deepcopy(model, shared)
     PeftModel.from_pretrained(view, adapter, torch_device=str(best_device()))  # changes `view`
     return view.eval()
-
-
-class _Linear(nn.Linear):
-    """A frozen layer. On a CPU its weights are laid out for oneDNN once, not at every call."""
-
-    def __init__(self, layer: nn.Linear, kind: torch.dtype) -> None:
-        super().__init__(layer.in_features, layer.out_features, bias=False, device="meta")
-        weight = layer.weight.detach().to(kind)
-        self._offset = None if layer.bias is None else layer.bias.detach().to(kind)
-        self._packed: Tensor | None = None
-        if weight.device.type == "cpu" and torch.backends.mkldnn.is_available():
-            self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, 64)
-            weight = weight.new_empty(0, 0)
-        self.weight = nn.Parameter(weight, requires_grad=False)
-
-    def forward(self, input: Tensor) -> Tensor:
-        input = input.to(self.weight.dtype)
-        if self._packed is None:
-            return nn.functional.linear(input, self.weight, self._offset)
-        return torch.ops.mkldnn._linear_pointwise(input, self._packed, self._offset, "none", [], "")
-
-    def __deepcopy__(self, memo: Any) -> "_Linear":
-        return self

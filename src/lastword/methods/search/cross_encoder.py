@@ -10,11 +10,14 @@ from scipy.special import logit
 
 from lastword.core.arrays import Floats
 from lastword.llm.endpoint import Endpoint
-from lastword.llm.weights import _Linear, number_type
+from lastword.llm.weights import answering_type
+from lastword.nn.linear import freeze_linears
 from lastword.nn.pretrained import load_config, load_tokenizer, quiet_transformers
 from lastword.nn.threads import best_device
 
 _PAIRS_A_PASS = 8
+_READ_THEIR_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta")
+"""So the last layer need not finish the others."""
 
 
 def load_classifier(folder: Path, pretrained: bool = True) -> Any:
@@ -38,11 +41,10 @@ class LocalCrossEncoder:
         self._tokenizer, self._most_tokens = load_tokenizer(folder), most_tokens
         self._model = load_classifier(folder, pretrained).to(best_device())
         # Only the layers' products run in 16 bits. Scores in 16 bits would tie.
-        kind = number_type("auto")
-        for parent in list(self._model.base_model.modules()):
-            for name, child in list(parent.named_children()):
-                if type(child) is torch.nn.Linear:
-                    setattr(parent, name, _Linear(child, kind))
+        freeze_linears(self._model.base_model, answering_type("auto"))
+        if self._model.config.model_type in _READ_THEIR_FIRST_TOKEN:
+            last = self._model.base_model.encoder.layer[-1].attention.output
+            last.register_forward_pre_hook(lambda _, inputs: tuple(each[:, :1] for each in inputs))
         for parent in self._model.children():
             if parent is not self._model.base_model:
                 parent.register_forward_pre_hook(lambda _, inputs: inputs[0].float())

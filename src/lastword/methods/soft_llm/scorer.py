@@ -19,6 +19,7 @@ from lastword.methods.soft_llm.network import (
     without_vocabulary,
 )
 from lastword.methods.text.retriever import TextSimilarity
+from lastword.nn.linear import compact_type, freeze_linears
 from lastword.nn.pretrained import load_config, untrained
 from lastword.nn.threads import best_device
 from lastword.nn.weights import loaded
@@ -53,6 +54,7 @@ class SoftLlm(Scorer):
         instruction = torch.tensor(weights["instruction"])
         network = SoftLlmNetwork(self._settings, llm, instruction, widths, codebooks)
         self._network = loaded(network, weights, self._device)
+        freeze_linears(llm, compact_type())
         self._instruction = self._network.read_instruction()
 
     def follow(self, catalog: Catalog) -> None:

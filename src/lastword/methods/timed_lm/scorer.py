@@ -21,6 +21,7 @@ from lastword.methods.timed_lm.network import (
     TimedLmSettings,
 )
 from lastword.methods.timed_lm.steps import steps_of
+from lastword.nn.linear import compact_type, freeze_linears
 from lastword.nn.pretrained import load_config, untrained
 from lastword.nn.threads import best_device
 from lastword.nn.weights import loaded
@@ -45,6 +46,7 @@ class TimedSemanticLm(Scorer):
         network = TimedLmNetwork(settings, reader, stored.tensors["codebooks"].shape[2], text_width)
         self._network = loaded(network, stored.group("network"), self._device)
         if reader:
+            freeze_linears(reader.llm, compact_type())
             reader.cached = instruction_cache(reader.llm, reader.instruction)
 
     def follow(self, catalog: Catalog) -> None:
