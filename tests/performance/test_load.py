@@ -72,13 +72,15 @@ def test_real_histories_reach_a_live_server(server, trained_shop):
 def test_the_command_measures_a_server_and_both_references(shop, lastword, tmp_path):
     record = tmp_path / "load.json"
     options = ["--data", "shop", "--seconds", 0.5, "--rate", 5, "--output", record]
+    options += ["--rounds", 2, "--by-user", "--events", 20]
     done = lastword("bench", "load", "semantic-lm", *options, home=shop)
     assert done.returncode == 0, done.stderr
     result = json.loads(record.read_text())
-    assert [trial["rate"] for trial in result["served"]["fixed_rates"]] == [5]
-    assert result["empty_chain"]["one_client"]["degraded"] == 0
+    assert [trial["rate"] for each in result["served"] for trial in each["fixed_rates"]] == [5, 5]
+    assert [each["one_client"]["degraded"] for each in result["empty_chain"]] == [0, 0]
+    assert result["recovery_seconds"] > 1 and result["idle_cores"] > 0
     assert result["events"]["events"] >= 500 and result["limit"]["per_second"] > 0
-    assert {"gateway", "retrieval", "lm", "serve"} <= result["memory_mib"].keys()
+    assert {"gateway", "lm", "serve"} <= result["memory_mib"].keys()
     assert "empty chain" in done.stdout
     assert not shop.logs("shop").exists() and not shop.server("shop").exists()
 

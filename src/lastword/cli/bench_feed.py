@@ -10,7 +10,6 @@ from lastword.cli.bench_load import (
     Variant,
     check_output,
     named_model,
-    serving,
     show,
 )
 from lastword.cli.common import AsJson, Data, Home, workspace_at
@@ -34,6 +33,7 @@ def feed(
 ) -> None:
     """Time filtered requests on a throwaway server, quiet and under a stock feed."""
     from lastword.workflows.benchmarks.feed import bench_feed, feed_section
+    from lastword.workflows.benchmarks.performance.load_job import serving
 
     workspace = workspace_at(home)
     model = named_model(workspace, data, variant)

@@ -16,7 +16,6 @@ from lastword.cli.bench_load import (
     Variant,
     check_output,
     named_model,
-    serving,
     show,
 )
 from lastword.cli.common import AsJson, Data, Home, workspace_at
@@ -75,6 +74,7 @@ def scale(
 def _size(workspace: "Workspace", model: "Model", times: int, seconds: float) -> "Size":
     from lastword.core.workspace import Workspace
     from lastword.data.dataset import open_dataset
+    from lastword.workflows.benchmarks.performance.load_job import serving
     from lastword.workflows.benchmarks.performance.processes import apart, run_command
     from lastword.workflows.benchmarks.performance.scale import Size, write_copies
     from lastword.workflows.benchmarks.performance.traffic import measure_one_client

@@ -1,20 +1,25 @@
-"""Sends a server batches of events as fast as it takes them."""
+"""Sends a server batches of events: as fast as it takes them, or steadily beside other load."""
 
 import asyncio
 import json
+import math
+import random
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from itertools import count
 
 from pydantic import BaseModel
 
 from lastword.core.errors import LastwordError
-from lastword.workflows.benchmarks.performance.traffic import json_session
+from lastword.data.dataset import Dataset
+from lastword.workflows.benchmarks.performance.traffic import MOST_DEGRADED, json_session
 
 BATCH = 500
 _CONNECTIONS = 4
 _USERS = 50_000
 _PAUSE_SECONDS = 0.1
+_STEADY_BATCHES = 10  # a second
 
 
 class EventRate(BaseModel):
@@ -28,6 +33,37 @@ class EventRate(BaseModel):
 
 def measure_events(url: str, item_ids: Sequence[str], seconds: float) -> EventRate:
     return asyncio.run(_measure(url, [json.dumps(item_id) for item_id in item_ids], seconds))
+
+
+@asynccontextmanager
+async def steady_events(url: str, dataset: Dataset, per_second: int) -> AsyncIterator[None]:
+    """Of the log's own users and items. Raises if the server refused more than a few."""
+    if not per_second:
+        yield
+        return
+    pairs = dataset.events.select("user_id", "item_id").tail(_USERS).to_dicts()
+    size, posts = math.ceil(per_second / _STEADY_BATCHES), list[asyncio.Task[bool]]()
+    async with json_session() as session:
+
+        async def post() -> bool:
+            body = {"events": random.choices(pairs, k=size)}
+            async with session.post(f"{url}/v1/events", json=body) as response:
+                return response.status == 200
+
+        async def send() -> None:
+            began = time.perf_counter()
+            for number in count():
+                await asyncio.sleep(began + number * size / per_second - time.perf_counter())
+                posts.append(asyncio.create_task(post()))
+
+        sender = asyncio.create_task(send())
+        try:
+            yield
+        finally:
+            sender.cancel()
+        taken = await asyncio.gather(*posts)
+    if taken.count(False) > MOST_DEGRADED * len(taken):
+        raise LastwordError("The server refused events under this load. Lower --events.")
 
 
 async def _measure(url: str, quoted_items: Sequence[str], seconds: float) -> EventRate:

@@ -131,16 +131,6 @@ class Traffic:
         return _Outcome(time.perf_counter() - due, answer)
 
 
-def measure_capacity(
-    url: str, bodies: Sequence[bytes], seconds: float, rates: Sequence[float] = ()
-) -> Capacity:
-    async def measure() -> Capacity:
-        async with json_session() as session:
-            return await Traffic(session, url, bodies).capacity(seconds, rates)
-
-    return asyncio.run(measure())
-
-
 def measure_one_client(url: str, bodies: Sequence[bytes], seconds: float) -> Trial:
     async def measure() -> Trial:
         async with json_session() as session:
