@@ -1,6 +1,6 @@
 """Faults between a real pipeline and the replay. test_live_replay.py has the real server."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -13,11 +13,18 @@ from lastword.offline_eval.comparisons import caveats
 from lastword.offline_eval.replay import Replayer
 from lastword.offline_eval.report.markdown import markdown
 from lastword.offline_eval.results import read_results, save_result
-from lastword.offline_eval.served import Agreement, Answer, replay_served
+from lastword.offline_eval.served import Agreement, replay_served
 from lastword.pipeline.loader import ModelLoader
 from tests.queries import of_ids
 
 USERS = 30
+
+
+@dataclass
+class Answer:
+    item_ids: list[str]
+    model_version: str
+    degraded: str | None
 
 
 @pytest.fixture

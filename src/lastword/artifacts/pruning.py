@@ -67,7 +67,7 @@ def prune(
             locks.enter_context(dataset_lock(workspace, name))
         notes: list[str] = []
         unused = dict(_unused(workspace, names, keep, notes))
-        removals = [Removal(kind, path, _size(path)) for path, kind in unused.items()]
+        removals = [Removal(kind, path, size_of(path)) for path, kind in unused.items()]
         for removal in [] if dry_run else removals:
             _remove(removal.path)
     return Pruned(removals, notes)
@@ -167,7 +167,7 @@ def _leftovers(workspace: Workspace, parts: set[str], keep: int) -> Iterator[tup
     for part_id, paths in indexes.items():
         for path in paths[:-keep] if part_id in parts else paths:
             yield from ((p, "cache") for p in (path, path.with_suffix(".lock")) if p.exists())
-    if _size(workspace.answer_cache) > _LARGEST_ANSWER_CACHE:
+    if size_of(workspace.answer_cache) > _LARGEST_ANSWER_CACHE:
         yield workspace.answer_cache, "cache"
     for path in filter(_is_abandoned, workspace.checkpoints.glob("*")):
         yield path, "checkpoint"
@@ -185,7 +185,7 @@ def _is_abandoned(path: Path) -> bool:
     return time.time() - path.stat().st_mtime > _RESUMABLE_SECONDS
 
 
-def _size(path: Path) -> int:
+def size_of(path: Path) -> int:
     return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
 
 

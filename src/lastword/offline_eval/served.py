@@ -4,8 +4,8 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,6 +16,7 @@ from lastword.artifacts.records import Scored
 from lastword.core.arrays import Rows
 from lastword.core.errors import LastwordError
 from lastword.core.ndcg import CUTOFF
+from lastword.data.history import MAX_HISTORY
 from lastword.data.values import Slate
 from lastword.offline_eval import metrics
 from lastword.offline_eval.replay import Advance, Replayer, padded
@@ -28,15 +29,16 @@ NEAR_TIE = 1e-4
 _PAUSES = (0.2, 1.0, 3.0)
 
 
-@dataclass(frozen=True)
-class Answer:
-    item_ids: list[str]
+class Answer(Protocol):
     model_version: str
     degraded: str | None
 
+    @property
+    def item_ids(self) -> list[str]: ...
+
 
 Ask = Callable[..., Answer]
-"""Gets one variant's slate for a history, and maybe a user id. Several threads call it."""
+"""Gets one variant's slate for a `history`, and maybe a `user_id`. Several threads call it."""
 
 
 class Agreement(BaseModel):
@@ -115,7 +117,7 @@ def _sound_answer(ask: Ask, history: list[str]) -> tuple[Answer, float, int]:
     """An answer that is not degraded, the seconds it took, and how many came before it."""
     for repeats, pause in enumerate((*_PAUSES, 0)):
         began = time.perf_counter()
-        answer = ask(history)
+        answer = ask(history=history[-MAX_HISTORY:])
         if answer.degraded in (None, NO_ITEM):
             return answer, time.perf_counter() - began, repeats
         time.sleep(pause)

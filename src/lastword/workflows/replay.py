@@ -18,7 +18,6 @@ from lastword.core.errors import InputError
 from lastword.core.ndcg import CUTOFF
 from lastword.core.workspace import Workspace
 from lastword.data.dataset import open_dataset
-from lastword.data.history import MAX_HISTORY
 from lastword.data.splits import Protocol, SplitName
 from lastword.data.timeline import Ask
 from lastword.data.values import Seen
@@ -28,7 +27,7 @@ from lastword.offline_eval.replay import Advance, Replayer, Spread
 from lastword.offline_eval.report.page import page
 from lastword.offline_eval.report.sections import Chapter, Section, section_of
 from lastword.offline_eval.results import save_result
-from lastword.offline_eval.served import Answer, replay_served
+from lastword.offline_eval.served import replay_served
 from lastword.offline_eval.walk.rivals import rivals_of
 from lastword.offline_eval.walk.walker import Walker
 from lastword.pipeline.recipes import variant_name
@@ -167,33 +166,17 @@ class ReplayJob:
             raise InputError("A server has only its own dataset's variants. Leave out --url.")
         assert isinstance(self._replayer, Replayer)
         with Client(url) as client:
+            seen = self._replayer.conditions.seen
+            recommend = partial(
+                client.recommend, k=CUTOFF, seen=seen, deadline_ms=_DEADLINE_MS, dry_run=True
+            )
             for variant, version in self._wanted:
-                ask = partial(self._ask, client, variant, version)
+                ask = partial(recommend, variant=variant, model_version=version)
                 with self._progress(variant) as advance:
                     outcome = replay_served(
                         self._replayer, self._models, variant, ask, connections, advance
                     )
                 yield outcome
-
-    def _ask(
-        self,
-        client: Client,
-        variant: str,
-        version: str | None,
-        history: list[str],
-        user_id: str | None = None,
-    ) -> Answer:
-        slate = client.recommend(
-            user_id,
-            history=history[-MAX_HISTORY:],
-            k=CUTOFF,
-            variant=variant,
-            model_version=version,
-            seen=self._replayer.conditions.seen,
-            deadline_ms=_DEADLINE_MS,
-            dry_run=True,
-        )
-        return Answer(slate.item_ids, slate.model_version, slate.degraded)
 
     def _progress(self, variant: str) -> AbstractContextManager[Advance]:
         replayer = self._replayer

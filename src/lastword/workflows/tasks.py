@@ -36,7 +36,7 @@ from lastword.search.encoder import WORD_HASHING
 from lastword.workflows.conversations import talking_here, talking_to
 from lastword.workflows.judgments import read_judgments
 from lastword.workflows.progress import users_bar
-from lastword.workflows.replay import variant_and_version
+from lastword.workflows.replay import replayed_models
 from lastword.workflows.studies import reported, run_study
 
 log = logging.getLogger(__name__)
@@ -85,15 +85,10 @@ class TaskJob:
             run_study(replayer, variants or ["tallrec"], users, study, like_section, **output)
             return
         self.sample = self.sample or SAMPLES[self.task]
-        results = map(self._run, self._models(store, variants))
+        # None stands for the assistant's default settings, which need no trained variant.
+        is_plain = not variants and self.task in NEED_NO_VARIANT
+        results = map(self._run, [None] if is_plain else replayed_models(store, variants))
         reported(self.replayer.dataset.name, results, task_section, **output)
-
-    def _models(self, store: ModelStore, variants: Sequence[str]) -> list[Model | None]:
-        """None stands for the assistant's default settings, which need no trained variant."""
-        if not variants and self.task in NEED_NO_VARIANT:
-            return [None]
-        wanted = dict.fromkeys(map(variant_and_version, variants or [store.default_variant()]))
-        return [store.for_replay(store.get(*key)) for key in wanted]
 
     def _run(self, model: Model | None) -> TaskResult:
         settings = model.assistant if model else AssistantSettings()

@@ -142,16 +142,12 @@ def _contribution(records: dict[str, Record]) -> Table:
         for label, record in records.items()
         for name, part in ablations(record).items()
     ]
-    sentences = [
+    note = (
         "Hit and NDCG are the weakened variant's. Δ is the whole variant's gain on those users. "
         "The retrieval order of a variant with no retriever is popularity."
-    ] + [
-        f"In {label}, the LM changed the first item for {record.lm_changed_first:.1%} of users."
-        for label, record in records.items()
-        if record.lm_changed_first is not None and record.lm is None
-    ]
+    )
     headings = ["Variant", "Against", "Users", "Hit@10", "NDCG@10", *_PAIRED_HEADINGS]
-    return Table("What the LM contributes", headings, rows, " ".join(sentences), text_columns=2)
+    return Table("What the LM contributes", headings, rows, note, text_columns=2)
 
 
 def _lm_use(records: dict[str, Record]) -> Table:

@@ -18,11 +18,12 @@ import polars as pl
 from pydantic import BaseModel
 
 from lastword.api.client import Client
+from lastword.artifacts.pruning import size_of
 from lastword.artifacts.records import Machine
 from lastword.core.errors import InputError, LastwordError
 from lastword.core.ndcg import CUTOFF
 from lastword.core.workspace import Workspace
-from lastword.data.counts import DAY_MS
+from lastword.data.counts import DAY_MS, timeline_frame
 from lastword.data.dataset import Dataset, save_dataset
 from lastword.data.history import EVENT_TYPES, VISIT_GAP_MS
 from lastword.offline_eval.machine import this_machine
@@ -116,7 +117,7 @@ def retraining_result(
                     retrain_cpu_seconds=seconds,
                     redis_bytes=_redis_bytes(redis_url, dataset.name),
                     disk_bytes={
-                        path.name: _size(path) for path in sorted(workspace.root.iterdir())
+                        path.name: size_of(path) for path in sorted(workspace.root.iterdir())
                     },
                 )
             )
@@ -135,7 +136,7 @@ def _timeline(dataset: Dataset) -> pl.DataFrame:
     """All events by time. The first of each returning user's visit has its `targets`."""
     if dataset.manifest.protocol != "temporal":
         raise InputError(f"{dataset.name!r} is not a temporal dataset. Import a log with times.")
-    events = dataset.events.vstack(dataset.guests).sort("timestamp", maintain_order=True)
+    events = timeline_frame(dataset)
     kind = pl.col("type").str.to_lowercase()
     taken = pl.col("user_id").is_not_null() & ~kind.is_in(["return", "dislike"]).fill_null(False)
     gap = pl.col("timestamp").diff().over("user_id") >= VISIT_GAP_MS
@@ -236,7 +237,3 @@ def _redis_bytes(url: str, dataset: str) -> dict[str, int]:
             kind = name.removeprefix(key(dataset, "")).partition(":")[0]
             sizes[kind] += client.memory_usage(name, samples=0) or 0
     return dict(sizes.most_common())
-
-
-def _size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
