@@ -1,5 +1,6 @@
 """Opens pretrained models: from this machine, from safetensors, and with none of their code."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 
 
+@cache
 def quiet_transformers() -> Any:
     """The library, imported only when it is needed, as that takes seconds."""
     import transformers
