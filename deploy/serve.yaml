@@ -5,7 +5,7 @@
 # Ray's head node must have the workspace, and these in the environment that it started with:
 # LASTWORD_HOME, LASTWORD_REDIS, LASTWORD_API_KEY and LASTWORD_ADMIN_KEY.
 
-# Gateways open their own port on the head node, so no proxy is in a request's path.
+# Gateways open the port themselves, so no proxy is in a request's path.
 proxy_location: Disabled
 
 controller_options:
@@ -23,6 +23,7 @@ applications:
       host: 0.0.0.0  # any but loopback needs both keys
       port: 8000
       gateway_replicas: 1
+      # gateways_per_node: 1  # lets gateways leave the head; put your balancer before the nodes' ports
       retrieval_replicas: 1-4
       lm_replicas: 1-4
       # stage_cpus: 1

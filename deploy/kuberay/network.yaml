@@ -1,4 +1,4 @@
-# Send traffic here. KubeRay's own `lastword-serve-svc` includes workers, which have no gateway.
+# Send traffic here. It reaches each pod whose gateway answers.
 apiVersion: v1
 kind: Service
 metadata:
@@ -6,8 +6,9 @@ metadata:
 spec:
   selector:
     app.kubernetes.io/part-of: lastword
-    app.kubernetes.io/component: head
-    ray.io/serve: "true"  # KubeRay sets this while the gateways answer /-/healthz
+    # KubeRay sets this on workers, which are ready only with a gateway, and on the head while
+    # its gateway answers /-/healthz.
+    ray.io/serve: "true"
   ports:
     - {name: http, port: 8000, targetPort: 8000}
 ---

@@ -14,7 +14,8 @@ spec:
           data: shop
           host: 0.0.0.0
           port: 8000
-          gateway_replicas: 2
+          gateway_replicas: 3
+          gateways_per_node: 1
           retrieval_replicas: 1-4
           lm_replicas: 1-4
           stage_cpus: 1
@@ -25,7 +26,7 @@ spec:
     enableInTreeAutoscaling: true
     headGroupSpec:
       rayStartParams:
-        num-cpus: "0"  # keeps the stages off the gateways' cores
+        num-cpus: "0"  # keeps the stages off the head's cores
       template:
         metadata:
           # Leave app.kubernetes.io/name to KubeRay: `lastword-head-svc` selects its own value.
@@ -89,8 +90,8 @@ spec:
             - {name: ray-home, configMap: {name: lastword-ray-home}}
     workerGroupSpecs:
       - groupName: cpu
-        replicas: 1
-        minReplicas: 1
+        replicas: 2
+        minReplicas: 2
         maxReplicas: 4
         rayStartParams: {}
         template:
@@ -103,6 +104,8 @@ spec:
             containers:
               - name: ray-worker
                 image: lastword:cpu
+                ports: &worker-ports
+                  - {name: serve, containerPort: 8000}
                 envFrom: &bucket-secret
                   - secretRef: {name: lastword-bucket}
                 env: &worker-env
@@ -112,11 +115,11 @@ spec:
                 resources:
                   requests: {cpu: "2", memory: 6Gi}
                   limits: {cpu: "2", memory: 6Gi}
-                # KubeRay's own probe asks for Serve's proxy, which does not run.
-                readinessProbe: &worker-is-up
-                  httpGet: *ray-is-up
-                  periodSeconds: 5
-                  timeoutSeconds: 5
+                # A pod without a gateway stays out of the Service, and runs stages all the same.
+                readinessProbe: &has-a-gateway
+                  httpGet: {path: /healthz, port: 8000}
+                  periodSeconds: 2
+                  timeoutSeconds: 4
                 livenessProbe: *stays-up
                 volumeMounts: &worker-mounts
                   - {name: scratch, mountPath: /scratch}
@@ -134,12 +137,13 @@ spec:
             containers:
               - name: ray-worker
                 image: lastword:gpu
+                ports: *worker-ports
                 envFrom: *bucket-secret
                 env: *worker-env
                 resources:
                   requests: {cpu: "4", memory: 16Gi, nvidia.com/gpu: 1}
                   limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: 1}
-                readinessProbe: *worker-is-up
+                readinessProbe: *has-a-gateway
                 livenessProbe: *stays-up
                 volumeMounts: *worker-mounts
             volumes: *worker-volumes

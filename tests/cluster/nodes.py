@@ -1,4 +1,4 @@
-"""A real Ray cluster of two nodes, and an S3 server, which talk over loopback only."""
+"""A real Ray cluster of several nodes, and an S3 server, which talk over loopback only."""
 
 import json
 import os
@@ -126,6 +126,12 @@ class Cluster:
         )
         assert self._occupier.stdout.readline() == "taken\n"
         self.worker.await_start()
+
+    def add_worker(self, hidden=None):
+        """It has no GPU, and leaves the head's CPUs free."""
+        node = self._start(hidden, gcs_address=self.address, num_cpus=1)
+        node.await_start()
+        return node
 
     def free_head(self):
         if self._occupier and self._occupier.poll() is None:

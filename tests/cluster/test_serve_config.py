@@ -15,7 +15,7 @@ import yaml
 
 from tests.cluster.nodes import Cluster
 from tests.serving.fixtures import copy_of
-from tests.serving.live import PATIENT_MS, eventually, free_port, request_bytes
+from tests.serving.live import PATIENT_MS, eventually, free_port, ids, request_bytes
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 KEYS = {"LASTWORD_API_KEY": "shop-key", "LASTWORD_ADMIN_KEY": "owner-key"}
@@ -70,15 +70,22 @@ def test_the_kubernetes_objects_agree_with_each_other():
     head = cluster["headGroupSpec"]["template"]
     ports = {port["name"]: port["containerPort"] for port in head["spec"]["containers"][0]["ports"]}
     assert app["args"]["port"] == ports["serve"] == service["ports"][0]["targetPort"]
-    labels = head["metadata"]["labels"] | {"ray.io/serve": "true"}
-    assert service["selector"].items() <= labels.items()
+    labels = head["metadata"]["labels"]
+    workers = cluster["workerGroupSpecs"]
+    nodes = 1 + sum(group["minReplicas"] for group in workers)
+    assert app["args"]["gateway_replicas"] <= nodes * app["args"]["gateways_per_node"]
+    for group in workers:  # so that the Service skips a pod that has no gateway
+        probe = group["template"]["spec"]["containers"][0]["readinessProbe"]
+        assert probe["httpGet"] == {"path": "/healthz", "port": app["args"]["port"]}
     # KubeRay's service for a RayService's head selects the operator's own values of these.
     assert not {"app.kubernetes.io/name", "app.kubernetes.io/created-by"} & labels.keys()
     guarded = objects["NetworkPolicy"]["spec"]["podSelector"]["matchLabels"]
     assert cluster["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
     for kind in ("PersistentVolumeClaim", "ConfigMap"):
         assert objects[kind]["metadata"]["name"] in json.dumps(head["spec"]["volumes"])
-    for pod in [head, *(group["template"] for group in cluster["workerGroupSpecs"])]:
+    for pod in [head, *(group["template"] for group in workers)]:
+        selected = pod["metadata"]["labels"] | {"ray.io/serve": "true"}
+        assert service["selector"].items() <= selected.items()
         assert guarded.items() <= pod["metadata"]["labels"].items()
         (container,) = pod["spec"]["containers"]
         assert {"readinessProbe", "livenessProbe", "envFrom"} <= container.keys()
@@ -171,3 +178,24 @@ def test_an_update_brings_keys_and_a_stop_ends_the_request_under_way(run):
     finally:
         process.kill()
     eventually(lambda: not run.cluster.head.replicas("gateway"))
+
+
+@pytest.mark.slow
+def test_on_shared_storage_each_nodes_gateway_opens_the_port_behind_the_keys(run):
+    worker, signed = run.cluster.add_worker(), {"Authorization": "Bearer shop-key"}
+    args = {"gateway_replicas": 2, "gateways_per_node": 1, "retrieval_replicas": None}
+    assert run.start("--non-blocking", host="127.0.0.1", env=KEYS, **args).wait(300) == 0
+
+    def listens(node):
+        lines = [line for each in node.replicas("gateway") for line in each.net_connections()]
+        return any((line.laddr.port, line.status) == (run.port, "LISTEN") for line in lines)
+
+    eventually(lambda: listens(run.cluster.head) and listens(worker), seconds=500)
+    eventually(lambda: run.status("/readyz") == 200, seconds=500)
+    body, answers = {"user_id": "user-0001", "deadline_ms": PATIENT_MS}, []
+    for _ in range(20):  # here the nodes share a kernel, which spreads new connections over both
+        assert run.status("/v1/variants", headers={"Connection": "close"}) == 401
+        headers = signed | {"Connection": "close"}
+        answers.append(run.http.post("/v1/recommend", json=body, headers=headers).json())
+    assert len({(answer["decided_by"], *ids(answer)) for answer in answers}) == 1
+    assert answers[0]["decided_by"] == "lm"

@@ -22,6 +22,8 @@ ARMS = ("--variant", "covisit")
         (["--variant", "nothing"], 2, "lastword train nothing"),
         (["--variant", "sasrec=lots"], 2, "sasrec=50"),
         (["--keep-live-days", "0"], 2, "--keep-live-days takes"),
+        (["--gateways-per-node", "1"], 2, "need --ray and --redis"),
+        (["--gateways-per-node", "1", "--ray", "auto", "--redis", "unix:///"], 2, "needs keys"),
         (["--retrain-every", "nightly"], 2, "--retrain-every can't be"),
         (["--redis", "localhost"], 2, "--redis takes a URL"),
         (["--redis", "redis://:hunter2@127.0.0.1:{port}"], 1, "Can't use the Redis"),

@@ -57,6 +57,15 @@ def serve(
     gateway_replicas: Annotated[
         int, typer.Option(min=1, max=256, help="How many processes answer HTTP.")
     ] = 1,
+    gateways_per_node: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=100,
+            metavar="N",
+            help="With --ray: gateways go to any node, up to N on each.",
+        ),
+    ] = None,
     retrieval_replicas: Annotated[
         str | None,
         typer.Option(metavar="N|MIN-MAX", help="Gives retrieval its own processes, and a hop."),
@@ -100,6 +109,7 @@ def serve(
         redis_url=redis or None,
         ray_address=ray or None,
         gateway_replicas=gateway_replicas,
+        gateways_per_node=gateways_per_node,
         retrieval_replicas=retrieval_replicas,
         lm_replicas=lm_replicas,
         scale_down_seconds=scale_down_seconds,

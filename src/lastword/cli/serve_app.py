@@ -22,6 +22,7 @@ class Arguments(BaseModel):
     host: str = ServerOptions.host
     port: int = Field(ServerOptions.port, ge=1, le=65535)
     gateway_replicas: int = Field(1, ge=1, le=256)
+    gateways_per_node: int | None = Field(None, ge=1, le=100)
     retrieval_replicas: int | str | None = None
     lm_replicas: int | str = 1
     scale_down_seconds: float = ServerOptions.scale_down_seconds

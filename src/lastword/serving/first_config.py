@@ -10,8 +10,10 @@ from lastword.artifacts.part_files import StoredPart
 from lastword.artifacts.retention import note_configs
 from lastword.core.errors import ArtifactError, LastwordError
 from lastword.core.workspace import Workspace
+from lastword.data.logged_rules import store_rules
 from lastword.experiments.config import ConfigVersion, LiveConfig, next_version
 from lastword.experiments.releases import incumbent_of, model_to_serve
+from lastword.serving.settings import ServerSpec
 from lastword.serving.state.configs import ConfigStore
 from lastword.serving.state.connection import now_ms
 
@@ -28,6 +30,12 @@ def note_history(workspace: Workspace, dataset: str, history: Sequence[ConfigVer
     ]
     with suppress(OSError):  # a full disk must not stop a rollback
         note_configs(workspace, dataset, named)
+
+
+def keep_rules(spec: ServerSpec, history: Sequence[ConfigVersion]) -> None:
+    """Stores them beside the traffic log, for gateways that can't."""
+    for entry in history:
+        store_rules(spec.workspace, spec.name, entry.config.rules)
 
 
 def models_of(store: ModelStore, config: LiveConfig) -> list[Model]:

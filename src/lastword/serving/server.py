@@ -22,15 +22,18 @@ from lastword.data.erasure import without_erased
 from lastword.data.traffic_log import TrafficLog
 from lastword.experiments.config import LiveConfig
 from lastword.llm.backends import Servers
-from lastword.serving.first_config import models_of
+from lastword.serving.first_config import NOTED_CONFIGS, keep_rules, models_of
+from lastword.serving.gateway.cluster_metrics import forget_metrics
 from lastword.serving.host import folders
 from lastword.serving.host import listener as listeners
+from lastword.serving.host.balancer import balancer, haproxy_program
 from lastword.serving.host.private_redis import private_redis
 from lastword.serving.host.ray_cluster import ray_cluster
 from lastword.serving.settings import DatasetVersion, Keys, ServerOptions, ServerSpec
 from lastword.serving.state import streams
 from lastword.serving.state.configs import ConfigStore
 from lastword.serving.state.connection import check_redis, connect
+from lastword.serving.state.tombstones import TombstoneSender
 from lastword.serving.state.users import upgrade_histories
 from lastword.serving.state.versions import VersionStore
 
@@ -78,6 +81,8 @@ def run_server(
     """Yields once the models answer. On leaving, requests end and the streams are drained."""
     keys = Keys.from_environment(options.host)
     _refuse_idle_options(options)
+    if options.spread:
+        _check_spread(options, keys)
     open_dataset(workspace, name)
     listeners.allow_many_connections()
     folder = workspace.server(name)
@@ -100,13 +105,20 @@ def run_server(
         log.info("Starting Ray Serve.")
         is_up = stack.enter_context(ray_cluster(options.ray_address, scratch))
         from lastword.serving.deployments.application import deployed  # imports Ray
+        from lastword.serving.deployments.routing import routed
 
-        shared = stack.enter_context(closing(listeners.SharedListener(listener, scratch)))
-        stack.enter_context(deployed(spec))
-        stack.callback(shared.close)  # requests end while the stages are still there
-        _await_ready(shared.url)
+        address = f"http://{listeners.address_of(listener)}"
+        # Either way, requests end while the stages are still there.
+        if options.spread:
+            haproxy = stack.enter_context(balancer(listener, scratch, folder / "haproxy.log"))
+            stack.enter_context(routed(stack.enter_context(deployed(spec)), haproxy))
+        else:
+            shared = stack.enter_context(closing(listeners.SharedListener(listener, scratch)))
+            stack.enter_context(deployed(spec))
+            stack.callback(shared.close)
+        _await_ready(address)
         stop.interrupts = False
-        yield RunningServer(shared.url, config, stop, is_up)
+        yield RunningServer(address, config, stop, is_up)
 
 
 def with_first_config(
@@ -126,6 +138,9 @@ def with_first_config(
         recent = configs.history(last=2)
         upgrade_histories(client, spec.name)
         VersionStore(client, spec.name).set(spec.version)
+        if spec.options.spread:
+            TombstoneSender(client, workspace, spec.name).send()
+            forget_metrics(client, spec.name)
     spec.note_served(spec.version)
     if bucket:
         store = ModelStore(workspace, spec.name)
@@ -146,6 +161,20 @@ def _refuse_idle_options(options: ServerOptions) -> None:
         )
     if options.stage_cpus and not options.ray_address:
         raise InputError("--stage-cpus reserves a cluster's CPUs. Add --ray, or leave it out.")
+
+
+def _check_spread(options: ServerOptions, keys: Keys) -> None:
+    if not (options.ray_address and options.redis_url):
+        raise InputError(
+            "--gateways-per-node is for gateways on other nodes, which need --ray and --redis. "
+            "Add those, or leave it out."
+        )
+    if not (keys.api and keys.admin):
+        raise InputError(
+            "With --gateways-per-node, each gateway opens a port on its node, so it needs keys. "
+            "Set both LASTWORD_API_KEY and LASTWORD_ADMIN_KEY."
+        )
+    haproxy_program()
 
 
 @contextmanager
@@ -174,6 +203,8 @@ def _await_ready(url: str) -> None:
 def _last_drain(spec: ServerSpec) -> None:
     try:
         with connect(spec.redis_url) as client:
+            if spec.options.spread:
+                keep_rules(spec, ConfigStore(client, spec.name).history(NOTED_CONFIGS))
             streams.drain(client, spec.name, TrafficLog(spec.workspace, spec.name))
     except (redis.RedisError, OSError, LastwordError) as error:
         log.warning("Some traffic stays in Redis until the next start: %s", error)

@@ -39,6 +39,8 @@ class ServerOptions:
     redis_url: str | None = field(default=None, repr=False)
     ray_address: str | None = None
     gateway_replicas: int = 1
+    gateways_per_node: int | None = None
+    """With None, all run on the node that has the workspace."""
     retrieval_replicas: int | str | None = None
     """A number, or a range such as `1-4`. With None, retrieval may run in the gateways."""
     lm_replicas: int | str = 1
@@ -67,6 +69,11 @@ class ServerOptions:
             raise InputError("--scale-down-seconds takes 0 to 86400.")
         if self.keep_live_days is not None and not 0 < self.keep_live_days <= 36_500:
             raise InputError("--keep-live-days takes a number of days above 0, such as 90.")
+
+    @property
+    def spread(self) -> bool:
+        """Whether gateways may run on any node."""
+        return self.gateways_per_node is not None
 
     @property
     def stages(self) -> tuple[str, ...]:
@@ -145,7 +152,7 @@ class ServerSpec:
     version: DatasetVersion
     """The one that the server started on. Redis says which it serves now."""
     scratch: Path
-    """A private folder on the gateways' node."""
+    """A private folder on the node that has the workspace."""
     redis_url: str
     options: ServerOptions
     keys: Keys

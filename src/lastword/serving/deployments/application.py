@@ -27,7 +27,8 @@ _BUSY_SHARE = 0.7
 
 
 @contextmanager
-def deployed(spec: ServerSpec) -> Iterator[None]:
+def deployed(spec: ServerSpec) -> Iterator[str]:
+    """Yields the application's name."""
     # The same name on each start, so that a restart replaces what a killed server left behind.
     name = f"lastword-{spec.name}-{digest(str(spec.workspace.root))[:6]}"
     logging.getLogger("ray.serve").disabled = True
@@ -43,7 +44,7 @@ def deployed(spec: ServerSpec) -> Iterator[None]:
             raise LastwordError(f"A replica did not start: {cause}") from error
         stop_announcing = announce_replacements(name)
         try:
-            yield
+            yield name
         finally:
             stop_announcing()
     finally:
@@ -78,14 +79,17 @@ def application(
         for kind in (RetrievalStage, LmStage)
         if kind.name in options.stages
     }
-    at_home = home | NO_GPU if options.gpus or options.artifacts else home
+    no_gpu = NO_GPU if options.gpus or options.artifacts else {}
+    at_home = home | no_gpu
     # It reads users' ratings and reviews, which stay out of the bucket. It loads torch at its first
     # use, which can hold a health check up.
     assistant = deployment(Assistant, "assistant", at_home, health_check_timeout_s=60)
     gateways: dict[str, Any] = {"num_replicas": options.gateway_replicas}
-    if spec.standalone:
+    if spec.standalone or options.spread:
         gateways["graceful_shutdown_timeout_s"] = DRAIN_SECONDS + 5
-    return deployment(Gateway, "gateway", at_home, **gateways).bind(
+    if options.spread:
+        gateways["max_replicas_per_node"] = options.gateways_per_node
+    return deployment(Gateway, "gateway", no_gpu if options.spread else at_home, **gateways).bind(
         spec,
         stages.get("retrieval"),
         stages["lm"],

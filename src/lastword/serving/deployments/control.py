@@ -5,9 +5,10 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+import polars as pl
 import redis
 
 from lastword.core.errors import LastwordError
@@ -18,13 +19,15 @@ from lastword.experiments.guardrails import check_guardrails
 from lastword.experiments.report import build_report
 from lastword.experiments.results import ExperimentReport
 from lastword.serving.background import repeat
-from lastword.serving.first_config import note_history
+from lastword.serving.first_config import keep_rules, note_history
 from lastword.serving.replica.prepare import prepare_replica
 from lastword.serving.settings import ServerSpec
 from lastword.serving.state import streams
 from lastword.serving.state.backup import Backup
 from lastword.serving.state.configs import ConfigStore
 from lastword.serving.state.connection import Unavailable, connect, now_ms
+from lastword.serving.state.log_lines import take_lines
+from lastword.serving.state.tombstones import TombstoneSender
 from lastword.serving.state.users import free_folded
 from lastword.serving.state.versions import VersionStore
 
@@ -35,6 +38,7 @@ _DRAIN_SECONDS = 2.0
 _SPARE_MS = 1500
 _MOVE_SECONDS = 120  # for the slowest gateway to load a new version
 _REWRITE_SECONDS = 120
+_SLICE_BYTES = 16 * 2**20
 
 
 class Control:
@@ -51,6 +55,12 @@ class Control:
         self._versions = VersionStore(self._redis, spec.name)
         self._version = spec.version
         self._free_at = time.monotonic() + (_MOVE_SECONDS if spec.standalone else 0)
+        self._tombstones = TombstoneSender(self._redis, spec.workspace, spec.name)
+        self._rules_kept = 0
+        if spec.options.spread:
+            repeat(self._tombstones.restore, _DRAIN_SECONDS, "Telling gateways of erasures")
+        if spec.options.artifacts:
+            repeat(self._log_other_nodes, _DRAIN_SECONDS, "Reading other nodes' warnings")
         repeat(self._backup.reconcile, _BACKUP_SECONDS, "Reading Redis")
         repeat(self._follow_version, _BACKUP_SECONDS, "Freeing live events")
         repeat(self._drain_and_guard, _DRAIN_SECONDS, "Writing the traffic log")
@@ -68,8 +78,32 @@ class Control:
     async def erase(self, user_ids: list[str]) -> Exception | None:
         return await _outcome(self._erase, user_ids)
 
+    async def run(self, work: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """For a gateway on another node."""
+        return await _outcome(lambda: work(self._spec, *args, **kwargs))
+
+    async def slices(
+        self, read: Callable[..., pl.DataFrame], arguments: Any
+    ) -> AsyncIterator[pl.DataFrame | Exception]:
+        frame = await _outcome(read, self._spec, *arguments)
+        if isinstance(frame, Exception) or frame.is_empty():
+            yield frame
+            return
+        for rows in frame.iter_slices(
+            len(frame) // (frame.estimated_size() // _SLICE_BYTES + 1) + 1
+        ):
+            yield rows
+
+    def _log_other_nodes(self) -> None:
+        for line in take_lines(self._redis, self._spec.name):
+            log.warning("%s", line)
+
     def _drain(self, spare_ms: int = 0) -> dict[str, int]:
         with self._writing:
+            if self._spec.options.spread and self._configs.version() != self._rules_kept:
+                history = self._configs.history()
+                keep_rules(self._spec, history[self._rules_kept :])
+                self._rules_kept = len(history)
             return streams.drain(self._redis, self._spec.name, self._log, spare_ms)
 
     def _drain_and_guard(self) -> None:
@@ -107,6 +141,8 @@ class Control:
         user_ids = [user_id, *guests_of(user_id, read_merges(self._log))]
         for each in user_ids:
             record_erasure(self._spec.workspace, self._spec.name, each)
+        if self._spec.options.spread:
+            self._tombstones.send()
         return user_ids
 
     def _erase(self, user_ids: list[str]) -> None:

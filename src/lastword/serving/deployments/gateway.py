@@ -2,8 +2,11 @@
 
 import asyncio
 import socket
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
+import ray
 import uvicorn
 from ray import serve
 from ray.serve.handle import DeploymentHandle
@@ -35,7 +38,11 @@ class Gateway:
         self._retrieval: RetrievalStage | RemoteStage[Candidates]
         self._retrieval = RetrievalStage(spec) if retrieval is None else RemoteStage(retrieval)
         stages = self._retrieval, RemoteStage[Ranking | None](lm)
-        self._services = await Services.start(spec, *stages, control, assistant)
+        scratch = spec.scratch
+        if spec.options.spread:
+            self._own_scratch = tempfile.TemporaryDirectory(prefix="lw-")
+            scratch = Path(self._own_scratch.name)
+        self._services = await Services.start(spec, scratch, *stages, control, assistant)
         if any(spec.options.replicas(stage).scales for stage in STAGES):
             app_name = serve.get_replica_context().app_name
             follow_replicas(app_name, self._services.models.set_replicas)
@@ -52,18 +59,32 @@ class Gateway:
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
         self._server = uvicorn.Server(config)
+        if not (spec.standalone or spec.options.spread):
+            self._serving = asyncio.create_task(self._serve_lent(*listeners.borrow(spec.scratch)))
+            return
+        listeners.allow_many_connections()
         if spec.standalone:
             # KubeRay sends traffic to a head pod only while this path answers.
             app.add_api_route("/-/healthz", health, include_in_schema=False)
-            listeners.allow_many_connections()
             # Shared even by a lone gateway, as an update may start the next before it ends.
             listener = listeners.open_port(spec.options.host, spec.options.port, shared=True)
-            self._serving = asyncio.create_task(self._serve(listener))
         else:
-            self._serving = asyncio.create_task(self._serve_lent(*listeners.borrow(spec.scratch)))
+            listener = listeners.open_port(ray.util.get_node_ip_address(), 0)
+        self._address = listeners.address_of(listener)
+        self._serving = asyncio.create_task(self._serve(listener))
 
     async def __del__(self) -> None:
         """Serve awaits this before it ends the replica."""
+        await self.finish()
+        if own_scratch := getattr(self, "_own_scratch", None):
+            own_scratch.cleanup()
+
+    async def address(self) -> str:
+        """For the balancer."""
+        return self._address
+
+    async def finish(self) -> None:
+        """Takes no more requests, and returns when those under way have ended."""
         if serving := getattr(self, "_serving", None):
             self._server.should_exit = True
             await asyncio.wait([serving])

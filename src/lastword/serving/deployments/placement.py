@@ -21,7 +21,7 @@ NO_GPU: ActorOptions = {"runtime_env": {"env_vars": {"CUDA_VISIBLE_DEVICES": ""}
 
 class Placement(NamedTuple):
     home: ActorOptions
-    """The node with the workspace, the port and the metrics' files."""
+    """The node with the workspace."""
     stages: dict[str, ActorOptions]
 
 
@@ -39,6 +39,11 @@ def beside_serve(spec: ServerSpec) -> Placement:
     for stage in options.stages:
         _check_room(options, stage, rooms[stage], {"CPU": options.stage_cpus, "GPU": gpus[stage]})
     _check_total(options, gpus)
+    if (each := options.gateways_per_node) and options.gateway_replicas > each * len(nodes):
+        raise InputError(
+            f"At {each} on each of its {len(nodes)} nodes, Ray has no room for "
+            f"{options.gateway_replicas} gateways. Add a node, or raise --gateways-per-node."
+        )
     return _placement(options, home, at_home, gpus)
 
 
@@ -68,6 +73,11 @@ def _tied_to_home(spec: ServerSpec, home_address: str) -> set[str]:
     if is_loopback(home_address):  # so every node is on this machine
         return set()
     if _is_local(spec.redis_url):
+        if spec.options.spread:
+            raise InputError(
+                "Gateways on other nodes can't reach a Redis on loopback. Name it by an address "
+                "that they can reach, or leave --gateways-per-node out."
+            )
         log.warning("Other nodes can't reach a Redis on loopback, so no replica goes to them.")
         return set(STAGES)
     servers = (spec.llm_servers.vllm, spec.llm_servers.chat)

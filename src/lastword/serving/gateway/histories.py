@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lastword.core.arrays import Rows
+from lastword.core.workspace import Workspace
 from lastword.data.attributes import about_user
 from lastword.data.catalog import Catalog
 from lastword.data.erasure import erased_at
@@ -16,7 +17,7 @@ from lastword.data.traffic import Event
 from lastword.data.values import Failure
 from lastword.serving.gateway.batching import Batcher
 from lastword.serving.gateway.models import Shop
-from lastword.serving.settings import ServerSpec
+from lastword.serving.state.tombstones import TombstoneMirror
 from lastword.serving.state.users import LiveEvent, LiveUser, UserStore
 
 
@@ -41,10 +42,23 @@ class UserEvents:
 class Histories:
     """A dataset version's events stay in memory, so Redis holds only the later ones."""
 
-    def __init__(self, spec: ServerSpec, users: UserStore) -> None:
-        self._spec = spec
+    def __init__(
+        self, workspace: Workspace, dataset: str, users: UserStore, mirror: TombstoneMirror | None
+    ) -> None:
+        """`workspace` has the tombstones, by way of `mirror` if there is one."""
+        self._workspace, self._dataset = workspace, dataset
         self._users = users
-        self._reads = Batcher("history", users.read, lanes=1, paced=False)
+        self._mirror = mirror
+        self._reads = Batcher("history", self.read_all, lanes=1, paced=False)
+
+    async def learn_erasures(self) -> None:
+        """Of all that have been acknowledged, through any gateway."""
+        if self._mirror:
+            await self._mirror.catch_up()
+
+    async def read_all(self, user_ids: Sequence[str]) -> list[LiveUser]:
+        await self.learn_erasures()
+        return await self._users.read(user_ids)
 
     async def read(self, user_id: str, seconds: float) -> LiveUser | None:
         """Shares a round trip with the requests around it. None if Redis does not say in time."""
@@ -78,6 +92,7 @@ class Histories:
 
     async def merge(self, shop: Shop, merge: Event) -> int:
         """Says how many events the account got."""
+        await self.learn_erasures()
         guest = merge.merged_from or ""
         stored = in_time_order(_stored(shop, guest, self.erased_at(guest)))
         columns = (stored.times, stored.types, stored.values, stored.quantities, stored.orders)
@@ -85,9 +100,11 @@ class Histories:
         events = list(map(LiveEvent, item_ids, *(column.tolist() for column in columns)))
         return await self._users.merge(merge, events, shop.manifest.lineage.event_position)
 
-    def since_erasure(self, events: Sequence[Event]) -> list[Event]:
+    async def since_erasure(self, events: Sequence[Event]) -> list[Event]:
         """A queue that is sent again must not bring an erased user's past back."""
         backdated = {e.user_id for e in events if e.user_id and e.timestamp < e.time}
+        if backdated:
+            await self.learn_erasures()
         erased = {user_id: self.erased_at(user_id) for user_id in backdated}
         return [e for e in events if e.timestamp > (erased.get(e.user_id or "") or -1)]
 
@@ -100,7 +117,7 @@ class Histories:
         return (user for user in shop.table.user_ids if not _predates(shop, self.erased_at(user)))
 
     def erased_at(self, user_id: str) -> int | None:
-        return erased_at(self._spec.workspace, self._spec.name, user_id)
+        return erased_at(self._workspace, self._dataset, user_id)
 
 
 def _stored(shop: Shop, user_id: str, erased: int | None) -> History:

@@ -7,11 +7,11 @@ from typing import Any
 
 import redis
 
+from lastword.core.workspace import Workspace
 from lastword.data.logged_rules import store_rules
 from lastword.data.traffic import Impression
 from lastword.experiments.config import ConfigVersion
 from lastword.serving.gateway.metrics import Metrics
-from lastword.serving.settings import ServerSpec
 from lastword.serving.state import streams
 from lastword.serving.state.disk_guard import DiskGuard
 
@@ -24,12 +24,17 @@ class ImpressionWriter:
     """Holds a bounded backlog through an outage. What does not fit is lost, and counted."""
 
     def __init__(
-        self, client: Any, spec: ServerSpec, metrics: Metrics, disk_guard: DiskGuard
+        self,
+        client: Any,
+        workspace: Workspace,
+        dataset: str,
+        metrics: Metrics,
+        disk_guard: DiskGuard,
     ) -> None:
-        self._spec = spec
+        self._workspace, self._dataset = workspace, dataset
         self._rules_versions: dict[int, str | None] = {}
         self._client = client
-        self._stream = streams.stream_key(spec.name, Impression)
+        self._stream = streams.stream_key(dataset, Impression)
         self._metrics = metrics
         self._disk_guard = disk_guard
         self._rows: deque[str] = deque()
@@ -42,7 +47,7 @@ class ImpressionWriter:
         """Stores the config's rules beside the log, the first time."""
         if live.version not in self._rules_versions:
             with suppress(OSError):  # a full disk stops no slate
-                version = store_rules(self._spec.workspace, self._spec.name, live.config.rules)
+                version = store_rules(self._workspace, self._dataset, live.config.rules)
                 self._rules_versions[live.version] = version
         return self._rules_versions.get(live.version)
 

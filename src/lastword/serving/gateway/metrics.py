@@ -10,6 +10,11 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from lastword.serving.gateway.cluster_metrics import ClusterMetrics
+from lastword.serving.settings import ServerSpec
+from lastword.serving.state.connection import connect
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _SIZES = (1, 2, 4, 8, 16, 32)
@@ -17,14 +22,17 @@ _FILE_BYTES = 2**18
 
 
 class Metrics:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, spec: ServerSpec | None = None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         _allocate_files(folder)
         # The library picks its storage as it is imported, which Ray has already done.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
         values.ValueClass = values.get_value_class()
         self._registry = CollectorRegistry()
-        MultiProcessCollector(self._registry, str(folder))
+        counted: Collector = MultiProcessCollector(None, str(folder))
+        if spec and spec.options.spread:
+            counted = ClusterMetrics(counted, connect(spec.redis_url, timeout=2), spec.name)
+        self._registry.register(counted)
         self.replicas: dict[str, int] = {}
         """Of each stage that scales. Every gateway knows them, so they need no file."""
         self.gauges: list[tuple[str, str, float]] = []

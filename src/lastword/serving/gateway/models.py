@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from lastword.artifacts.models import Model
+from lastword.artifacts.models import Model, ModelStore
 from lastword.core.errors import ArtifactError, InputError
 from lastword.data.history import History
 from lastword.data.values import Candidates, Context, Failure, Query, Ranking
@@ -13,6 +13,7 @@ from lastword.serving.gateway.batching import Batcher
 from lastword.serving.gateway.metrics import Metrics
 from lastword.serving.gateway.shop import GatewayShop, GatewayState
 from lastword.serving.gateway.stages import Queued, RemoteStage, ServedModel, queue_for
+from lastword.serving.gateway.workspace_access import WorkspaceAccess
 from lastword.serving.replica.model_cache import ModelKey
 from lastword.serving.replica.stages import Batch, Job, Result, Stage
 from lastword.serving.settings import STAGES, ServerSpec
@@ -28,13 +29,15 @@ class Models:
     def __init__(
         self,
         spec: ServerSpec,
+        access: WorkspaceAccess,
         retrieval: Stage[Candidates] | RemoteStage[Candidates],
         lm: RemoteStage[Ranking | None],
         metrics: Metrics,
     ) -> None:
         own_stage = retrieval if isinstance(retrieval, Stage) else None
-        self.state = GatewayState(spec, self._served, _IDLE_SECONDS, own_stage)
-        self._artifacts = spec.options.artifacts
+        self.state = GatewayState(spec, access, self._served, _IDLE_SECONDS, own_stage)
+        self._access = access
+        self._artifacts, self._spread = spec.options.artifacts, spec.options.spread
         self._lanes = {stage: spec.options.replicas(stage).least for stage in STAGES}
         self._scaling = [stage for stage in STAGES if spec.options.replicas(stage).scales]
         self._retrieval, self._lm = retrieval, lm
@@ -53,8 +56,7 @@ class Models:
             if model_ref.variant == variant and version in (None, model_ref.model_version):
                 return ModelKey.of(model_ref)
         try:
-            model = await asyncio.to_thread(model_to_serve, self.state.store, variant, version)
-            return ModelKey.of(model)
+            return await self._access.ask(_key_to_serve, variant, version)
         except ArtifactError as error:
             raise InputError(str(error)) from error
 
@@ -69,8 +71,12 @@ class Models:
     async def load(self, key: ModelKey, shop: Shop | None = None) -> ServedModel:
         """Only here. The stages may have yet to load it."""
         models = (shop or self.state.shop).model_cache
+        if served := models.peek(key):
+            return served
+        if self._artifacts and self._spread and key not in models.pinned:
+            await self._access.ask(_ship, self._artifacts, key)
         try:
-            return models.peek(key) or await asyncio.to_thread(models.load, key)
+            return await asyncio.to_thread(models.load, key)
         except ArtifactError as error:
             raise InputError(str(error)) from error
 
@@ -114,7 +120,7 @@ class Models:
         served = await self.load(key, shop)
         model, (context, query) = served.model, self.trial(served)
         if self._artifacts:
-            await asyncio.to_thread(self._ship, self._artifacts, model)
+            await self._access.ask(_ship, self._artifacts, key)
         queries = [query]
         if "search" in model.scenarios:
             words = " ".join(filter(None, (context.catalog.titles[r] for r in query.history.rows)))
@@ -128,17 +134,6 @@ class Models:
         self._ready.add((shop.version.id, key))
         return served
 
-    def _ship(self, url: str, model: Model) -> None:
-        from lastword.artifacts.bucket import Bucket, BucketUnavailable
-        from lastword.artifacts.shipping import send_model
-
-        try:
-            send_model(Bucket(url), self.state.store.workspace, model)
-        except BucketUnavailable as error:
-            raise Unavailable(str(error)) from error
-        except ArtifactError as error:
-            raise InputError(str(error)) from error
-
     def _served(self, shop: Shop, model: Model) -> ServedModel:
         key = ModelKey.of(model)
 
@@ -150,6 +145,22 @@ class Models:
 
         queues = queue("retrieval", self._retrieval), queue("lm", self._lm)
         return ServedModel(model, key, shop, shop.loader.grounding(model), *queues)
+
+
+def _key_to_serve(spec: ServerSpec, variant: str, version: str | None) -> ModelKey:
+    return ModelKey.of(model_to_serve(ModelStore(spec.workspace, spec.name), variant, version))
+
+
+def _ship(spec: ServerSpec, url: str, key: ModelKey) -> None:
+    from lastword.artifacts.bucket import Bucket, BucketUnavailable
+    from lastword.artifacts.shipping import send_model
+
+    try:
+        send_model(Bucket(url), spec.workspace, ModelStore(spec.workspace, spec.name).get(*key))
+    except BucketUnavailable as error:
+        raise Unavailable(str(error)) from error
+    except ArtifactError as error:
+        raise InputError(str(error)) from error
 
 
 async def _warm_stage(

@@ -2,15 +2,19 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
+from lastword.artifacts.models import ModelStore
 from lastword.artifacts.records import RecordStore
 from lastword.core.errors import ArtifactError, InputError, LastwordError
 from lastword.data.rules import Rule, check_rules
 from lastword.experiments.changes import ConfigChange
 from lastword.experiments.config import ConfigVersion, LiveConfig, Source, next_version
 from lastword.experiments.releases import choose_release
-from lastword.serving.first_config import models_of, note_history
+from lastword.serving.first_config import NOTED_CONFIGS, models_of, note_history
 from lastword.serving.gateway.models import Models, Shop
+from lastword.serving.gateway.workspace_access import WorkspaceAccess
+from lastword.serving.settings import ServerSpec
 from lastword.serving.state.connection import Unavailable, now_ms
 
 
@@ -28,7 +32,8 @@ def require_rules_fit(shop: Shop, rules: Sequence[Rule]) -> None:
 
 
 class Switching:
-    def __init__(self, models: Models) -> None:
+    def __init__(self, models: Models, access: WorkspaceAccess) -> None:
+        self._access = access
         self._models = models
         self._state = models.state
 
@@ -44,7 +49,7 @@ class Switching:
     ) -> ConfigVersion:
         while True:  # if another change gets in first, this one is made to that
             history = await self._unchanged(if_match)
-            config = await asyncio.to_thread(self._checked, change, history[-1].config)
+            config = await self._access.ask(_checked, change, history[-1].config)
             shop = await self._models.prepare(config)
             # An item that has gone since the rules were set must not block other changes.
             if config.rules != history[-1].config.rules:
@@ -73,27 +78,6 @@ class Switching:
                 )
         return history
 
-    def _checked(self, change: ConfigChange, live: LiveConfig) -> LiveConfig:
-        store = self._state.store
-
-        def choose(variant: str) -> str:
-            if all(arm.variant != variant or arm.model_version for arm in config.arms):
-                # It is for a shadow, which is never shown.
-                return store.get(variant).model_version
-            release = choose_release(store, variant, live.version_of(variant))
-            if release.held_back:
-                raise InputError(f"{release.held_back} Give the arm either as its `model_version`.")
-            return release.model.model_version
-
-        config = change.applied_to(live)
-        try:
-            config = config.pinned(choose)
-            RecordStore(store.workspace, store.dataset).comparable(models_of(store, config))
-        except ArtifactError as error:
-            raise InputError(str(error)) from error
-        change.refuse_silent_end(live)
-        return config
-
     async def _store(
         self,
         history: Sequence[ConfigVersion],
@@ -105,6 +89,32 @@ class Switching:
         if not await asyncio.to_thread(self._state.configs.add, entry):
             return None
         await asyncio.to_thread(self._state.sync_config)
-        store = self._state.store
-        await asyncio.to_thread(note_history, store.workspace, store.dataset, [*history, entry])
+        with suppress(Unavailable):  # the change is made, and the next one notes it
+            await self._access.ask(_note, [*history, entry][-NOTED_CONFIGS:])
         return entry
+
+
+def _checked(spec: ServerSpec, change: ConfigChange, live: LiveConfig) -> LiveConfig:
+    store = ModelStore(spec.workspace, spec.name)
+
+    def choose(variant: str) -> str:
+        if all(arm.variant != variant or arm.model_version for arm in config.arms):
+            # It is for a shadow, which is never shown.
+            return store.get(variant).model_version
+        release = choose_release(store, variant, live.version_of(variant))
+        if release.held_back:
+            raise InputError(f"{release.held_back} Give the arm either as its `model_version`.")
+        return release.model.model_version
+
+    config = change.applied_to(live)
+    try:
+        config = config.pinned(choose)
+        RecordStore(store.workspace, store.dataset).comparable(models_of(store, config))
+    except ArtifactError as error:
+        raise InputError(str(error)) from error
+    change.refuse_silent_end(live)
+    return config
+
+
+def _note(spec: ServerSpec, history: Sequence[ConfigVersion]) -> None:
+    note_history(spec.workspace, spec.name, history)

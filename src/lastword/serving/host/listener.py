@@ -44,13 +44,17 @@ def open_port(host: str, port: int, shared: bool = False) -> socket.socket:
         ) from error
 
 
+def address_of(listener: socket.socket) -> str:
+    """HOST:PORT, as a URL has it."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 class SharedListener:
     """Lends the listening socket to whoever asks, until it is closed."""
 
     def __init__(self, listener: socket.socket, scratch: Path) -> None:
-        host, port = listener.getsockname()[:2]
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         self._listener = listener
         self._lines: list[socket.socket] = []
         self._closing = threading.Event()

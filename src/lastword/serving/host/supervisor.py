@@ -1,12 +1,13 @@
 """Runs a command, again whenever it dies, until standard input closes.
 
-Standard input is a pipe from `serve`, so the private Redis or vLLM ends even if `serve` is killed.
+Standard input is a pipe from `serve`, so Redis, vLLM or HAProxy ends even if `serve` is killed.
 This file runs as a script of its own, and imports only the standard library.
 """
 
 import select
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,12 @@ def supervised(command: list[str], output: Path, **options: Any) -> subprocess.P
 
 
 def keep(command: list[str]) -> None:
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    # The child gets the descriptors that this process was passed, such as a listening socket.
+    start = partial(subprocess.Popen, command, stdin=subprocess.DEVNULL, close_fds=False)
+    child = start()
     while not select.select([sys.stdin], [], [], 1.0)[0]:
         if child.poll() is not None:
-            child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+            child = start()
     child.terminate()
     try:
         child.wait(10)

@@ -10,18 +10,21 @@ from ray.serve._private import replica
 
 from lastword.core.hosts import is_loopback
 from lastword.serving.settings import ServerSpec
+from lastword.serving.state.log_lines import forwarding_handler
 
 
 def prepare_replica(spec: ServerSpec) -> None:
     logging.raiseExceptions = False  # a full disk loses log lines, and nothing else
+    logger, forwarding = logging.getLogger("lastword"), []
     handler: logging.Handler
     try:
         handler = logging.FileHandler(spec.log_file, encoding="utf-8")
-    except OSError:  # on a node without the workspace, Ray's own logs take the lines
+    except OSError:  # on a node without the workspace, Ray's own logs take the lines too
         handler = logging.StreamHandler()
+        if spec.options.artifacts:
+            forwarding.append(forwarding_handler(spec.redis_url, spec.name))
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    logger = logging.getLogger("lastword")
-    logger.handlers = [handler]
+    logger.handlers = [handler, *forwarding]
     logger.setLevel(logging.WARNING)
     # Importing torch sets off hundreds of collections that free nothing.
     gc.set_threshold(50_000)

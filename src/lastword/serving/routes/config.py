@@ -21,6 +21,7 @@ from lastword.serving.gateway.answer import recommendation
 from lastword.serving.gateway.messages import Recommendation, RecommendRequest
 from lastword.serving.gateway.switching import etag, require_rules_fit
 from lastword.serving.routes.access import PathId, router, services_of
+from lastword.serving.settings import ServerSpec
 
 admin = router(admin=True)
 
@@ -125,8 +126,7 @@ async def preview_rules(body: Preview, request: Request) -> Recommendation:
 @admin.get("/retraining")
 async def last_retraining(request: Request) -> RetrainingStatus:
     """How the last `lastword retrain` ended, and whether one is running."""
-    spec = services_of(request).spec
-    return await asyncio.to_thread(retraining_status, spec.workspace, spec.name)
+    return await services_of(request).access.ask(_retraining_status)
 
 
 @admin.get("/experiments")
@@ -150,6 +150,10 @@ async def experiment_report(name: PathId, request: Request) -> ExperimentReport:
 async def drain(request: Request) -> Drained:
     """Moves the streams to the Parquet log now. Answers how many rows this call moved."""
     return Drained(**await services_of(request).ask_control("drain"))
+
+
+def _retraining_status(spec: ServerSpec) -> RetrainingStatus:
+    return retraining_status(spec.workspace, spec.name)
 
 
 def _tagged(entry: ConfigVersion, response: Response) -> LiveConfig:

@@ -1,6 +1,7 @@
 """Probes, metrics and the console's page."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -9,8 +10,11 @@ from pydantic import BaseModel
 
 from lastword.artifacts.retraining import retraining_gauges
 from lastword.serving.routes.access import ApiRoute, services_of
+from lastword.serving.settings import ServerSpec
+from lastword.serving.state.connection import Unavailable
 
 CONSOLE_FILES = Path(__file__).parent.parent / "console" / "static"
+_GAUGE_SECONDS = 3
 
 public, api = APIRouter(tags=["public"]), APIRouter(route_class=ApiRoute, tags=["api"])
 
@@ -44,8 +48,10 @@ async def readiness(request: Request) -> Ready:
 async def metrics(request: Request) -> Response:
     """Prometheus text, summed over all gateway replicas."""
     services = services_of(request)
-    gauges = await asyncio.to_thread(retraining_gauges, services.spec.workspace, services.spec.name)
-    services.metrics.gauges = gauges
+    with suppress(TimeoutError, Unavailable):  # the last ones stand while `control` is down
+        services.metrics.gauges = await asyncio.wait_for(
+            services.access.ask(_gauges), _GAUGE_SECONDS
+        )
     text = await asyncio.to_thread(services.metrics.text)
     return Response(text, media_type="text/plain; version=0.0.4")
 
@@ -56,3 +62,7 @@ async def console() -> Response:
     if not page.exists():
         raise HTTPException(404, "This install has no console. The API is in /openapi.json.")
     return FileResponse(page)
+
+
+def _gauges(spec: ServerSpec) -> list[tuple[str, str, float]]:
+    return retraining_gauges(spec.workspace, spec.name)

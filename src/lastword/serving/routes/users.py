@@ -52,7 +52,7 @@ async def add_events(body: NewEvents, request: Request) -> EventCounts:
     """Takes all of the events or none. Once they are acknowledged, the next request sees them."""
     services, now = services_of(request), now_ms()
     services.disk_guard.require()
-    events = services.histories.since_erasure([event.logged(now) for event in body.events])
+    events = await services.histories.since_erasure([event.logged(now) for event in body.events])
     await _add_unknown_items(services, events)
     accepted = await services.users.add(events)
     counts = EventCounts(accepted=accepted, duplicates=len(body.events) - accepted)
@@ -74,6 +74,7 @@ async def merge_users(body: NewMerge, request: Request) -> Merged:
 async def list_users(request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 20) -> Users:
     """Some of the dataset's users."""
     services = services_of(request)
+    await services.histories.learn_erasures()
     users = islice(services.histories.users(services.models.state.shop), limit)
     return Users(users=await asyncio.to_thread(lambda: list(users)))
 
@@ -83,7 +84,7 @@ async def get_user(user_id: PathId, request: Request) -> User:
     """A user's history, oldest first. That of an unknown user is empty."""
     services = services_of(request)
     _refuse_longer_path(request)
-    shop, (live,) = services.models.state.shop, await services.users.read([user_id])
+    shop, (live,) = services.models.state.shop, await services.histories.read_all([user_id])
     user = services.histories.joined(shop, shop.view.catalog, user_id, live)
     history, disliked = user.history_and_disliked()
     return User(user_id=user_id, history=history, disliked=disliked)

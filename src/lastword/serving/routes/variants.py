@@ -14,6 +14,7 @@ from lastword.experiments.config import LiveConfig
 from lastword.experiments.releases import choose_release
 from lastword.serving.gateway.services import Services
 from lastword.serving.routes.access import router, services_of
+from lastword.serving.settings import ServerSpec
 
 api = router()
 
@@ -49,15 +50,21 @@ class Variants(BaseModel):
 @api.get("/variants")
 async def list_variants(request: Request) -> Variants:
     """Every trained variant with its replay records. Any of them can be forced."""
-    return await asyncio.to_thread(_variants, services_of(request))
+    services = services_of(request)
+    variants = await services.access.ask(_variants, services.models.live.config)
+    return await asyncio.to_thread(_with_dataset, services, variants)
 
 
-def _variants(services: Services) -> Variants:
-    state = services.models.state
-    variants = []
-    for name in state.store.variants():
+def _variants(spec: ServerSpec, config: LiveConfig) -> list[Variant]:
+    store, variants = ModelStore(spec.workspace, spec.name), []
+    for name in store.variants():
         with suppress(ArtifactError):  # whoever asks for that one is told what is wrong with it
-            variants.append(_variant(state.store, name, services.models.live.config))
+            variants.append(_variant(store, name, config))
+    return variants
+
+
+def _with_dataset(services: Services, variants: list[Variant]) -> Variants:
+    state = services.models.state
     catalog = state.view.catalog
     live = {"items": len(catalog), "has_text": catalog.has_text}
     dataset = ServedDataset.model_validate(state.shop.manifest.model_dump() | live)

@@ -1,6 +1,6 @@
 """Bounded streams of logged rows, and how they drain to Parquet."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import polars as pl
@@ -17,6 +17,7 @@ from lastword.data.traffic import (
     stream_position,
 )
 from lastword.data.traffic_log import Row, TrafficLog, frame_of
+from lastword.serving.settings import ServerSpec
 from lastword.serving.state.connection import Unavailable, key, now_ms
 
 MAX_ROWS = 200_000
@@ -55,7 +56,11 @@ def drain(client: Any, dataset: str, log: TrafficLog, spare_ms: int = 0) -> dict
 
 
 def events_after(
-    client: Any, dataset: str, log: TrafficLog, position: str, from_log: bool
+    client: Any,
+    dataset: str,
+    read_log: Callable[[str], pl.DataFrame],
+    position: str,
+    from_log: bool,
 ) -> tuple[pl.DataFrame | None, str]:
     """The events in stream order, the drained ones from the log, and the position after them."""
     stream = stream_key(dataset, Event)
@@ -65,11 +70,16 @@ def events_after(
     frames = [frame_of(Event, _rows(stream, Event, entries))] if entries else []
     if from_log or stream_number(drained) > stream_number(position):
         # A drain may have gone on since, so the log can have rows that the stream had too.
-        later = stream_number(position) < STREAM_NUMBER
-        frames.append(log.read(Event, later, since=stream_position(position)[0] - _CLOCK_SLACK_MS))
+        frames.append(read_log(position))
         frames = [pl.concat(frames).unique("stream_id").sort(STREAM_NUMBER)]
     ends = [position, drained or position, *(frames[0]["stream_id"].tail(1) if frames else ())]
     return frames[0] if frames else None, max(ends, key=stream_number)
+
+
+def logged_after(spec: ServerSpec, position: str) -> pl.DataFrame:
+    since = stream_position(position)[0] - _CLOCK_SLACK_MS
+    later = stream_number(position) < STREAM_NUMBER
+    return TrafficLog(spec.workspace, spec.name).read(Event, later, since=since)
 
 
 def _rows(
