@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 THROWAWAY = "throwaway"
 _DEADLINE_MS = 300_000
-_PASSED_ON = ("LASTWORD_LLM_", "LASTWORD_TEST_")
+_PASSED_ON = ("LASTWORD_LLM_", "LASTWORD_CHAT_", "LASTWORD_RERANK_", "LASTWORD_TEST_")
 
 
 def walk_served(
