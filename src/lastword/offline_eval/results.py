@@ -96,6 +96,8 @@ def save_result(folder: Path, result: Study) -> bool:
         stem += f".{result.conditions.ask}"
     if isinstance(result, ServedResult):
         stem += f".{result.connections}"
+    if isinstance(result, ColdStartAudit):
+        stem += f".{result.share:g}"
     if isinstance(result, TaskResult):
         stem += f".{result.task}" + "-served" * ("--url" in result.options)
     word, _ = _KINDS[type(result)]
@@ -153,8 +155,9 @@ def _chapter(name: str, notes: DatasetNotes, found: list[Study], recipes: set[st
     for kind, (_, section) in _KINDS.items():
         for split in get_args(SplitName):
             studies = [s for s in found if isinstance(s, kind) and s.conditions.split == split]
-            if section and studies:
-                sections.append(section(studies))
+            for held_out in sorted({getattr(study, "share", 0) for study in studies}):
+                alike = [study for study in studies if getattr(study, "share", 0) == held_out]
+                sections += [section(alike)] if section else []
     paragraphs = [notes.note, "" if found else "Not yet measured."]
     commands = [notes.import_command, *commands_for(name, found, recipes)]
     return Chapter(notes.title, sections, [*filter(None, paragraphs)], [*filter(None, commands)])

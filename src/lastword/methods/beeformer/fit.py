@@ -44,10 +44,8 @@ def fit_beeformer(job: Job, settings: BeeFormerSettings) -> PartContent:
         weights, encoder = learner.weights(), learner.encoder
     texts = job.catalog.texts
     raw = encoder.encode(texts) if encoder else encoded_catalog(job.needs["encoder"], job.catalog)
-    tensors = weights | {
-        "vectors": tuned_vectors(weights, texts, raw),
-        "hashes": text_hashes(texts),
-    }
+    tensors = weights | {"vectors": tuned_vectors(weights, texts, raw)}
+    tensors["hashes"] = text_hashes(texts)
     return PartContent(tensors, job.catalog.ids, diagnostics, encoder.save if encoder else None)
 
 
@@ -108,7 +106,8 @@ class Learner(nn.Module):
         known = [word_hashes(self._texts[row]) for row in np.flatnonzero(job.item_counts)]
         hashes, counts = np.unique(np.concatenate(known), return_counts=True)
         vocabulary = hashes[counts >= _LEAST_ITEMS_OF_A_WORD]
-        self.fixed = {"centre": centre, "projection": projection, "vocabulary": vocabulary}
+        self._fixed: dict[str, np.ndarray] = {"centre": centre, "projection": projection}
+        self._fixed["vocabulary"] = vocabulary
         self._shares = word_shares(self._texts, vocabulary)
         self.dense = nn.Parameter(torch.eye(projection.shape[1])[:, -settings.width :].clone())
         self.words = nn.EmbeddingBag(len(vocabulary), self.dense.shape[1], mode="sum")
@@ -143,7 +142,7 @@ class Learner(nn.Module):
 
     def weights(self) -> dict[str, np.ndarray]:
         learned = {"dense": self.dense, "words": _WORD_SCALE * self.words.weight}
-        return self.fixed | {name: each.detach().cpu().numpy() for name, each in learned.items()}
+        return self._fixed | {name: each.detach().cpu().numpy() for name, each in learned.items()}
 
     def _encoded(self, rows: Rows) -> Tensor:
         if self.encoder is None:
@@ -151,7 +150,7 @@ class Learner(nn.Module):
         return self._tensor(self.encoder.encode([self._texts[row] for row in rows]))
 
     def _vectors(self, rows: Rows, raw: Tensor) -> Tensor:
-        centre, projection = (self._tensor(self.fixed[name]) for name in ("centre", "projection"))
+        centre, projection = (self._tensor(self._fixed[name]) for name in ("centre", "projection"))
         by_meaning = _unit((raw - centre) @ projection) @ self.dense
         shares = self._shares[rows]
         parts = shares.indices, shares.indptr[:-1], shares.data

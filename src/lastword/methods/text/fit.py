@@ -60,7 +60,7 @@ def _encoded_by(encoder: Path) -> dict[str, Floats]:
 def fit_text(job: Job, settings: TextSettings) -> PartContent:
     texts, raw = job.catalog.texts, encoded_catalog(job.needs["encoder"], job.catalog)
     centre, projection = whitening(job, raw, settings.width)
-    tensors = {
+    tensors: dict[str, np.ndarray] = {
         "centre": centre,
         "projection": projection,
         "vectors": whitened(raw, centre, projection),
