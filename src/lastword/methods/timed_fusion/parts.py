@@ -33,7 +33,7 @@ class TimedFusion(Fusion):
         self._takers = stored.tensors["takers_column"]
 
     def score(self, query: Query, evidence: Floats) -> Floats:
-        return self._ranker(evidence)
+        return self._ranker(evidence, query.k)
 
     def is_new(self, rows: np.ndarray, evidence: Floats) -> Mask:
         """Once somebody has taken a new item, its live counts speak for it."""

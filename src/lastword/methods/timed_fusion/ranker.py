@@ -5,8 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from pydantic import Field
 
-from lastword.core.arrays import Floats
+from lastword.core.arrays import Floats, best_first
 from lastword.methods.fusion.head import Head, HeadSettings
+
+_LEAST_READ = 150
 
 
 class RankerSettings(HeadSettings):
@@ -29,9 +31,13 @@ class Ranker:
 
             self._trees = Booster(model_str=tensors["trees"].tobytes().decode())
 
-    def __call__(self, evidence: Floats) -> Floats:
-        scores = self._head(evidence) * np.float32(1 - self._tree_share)
-        if self._trees is not None:
-            trees = np.asarray(self._trees.predict(evidence, raw_score=True, num_threads=1))
-            scores += self._tree_share * trees.astype(np.float32)
-        return scores
+    def __call__(self, evidence: Floats, wanted: int) -> Floats:
+        """The trees are slow, so they read only the head's best, and the others follow these."""
+        by_head = self._head(evidence)
+        if self._trees is None:
+            return by_head
+        best = best_first(by_head)[: max(2 * wanted, _LEAST_READ)]
+        read = np.asarray(self._trees.predict(evidence[best], raw_score=True, num_threads=1))
+        by_trees = np.full(len(evidence), read.min(), np.float32)
+        by_trees[best] = read
+        return by_head * np.float32(1 - self._tree_share) + self._tree_share * by_trees
