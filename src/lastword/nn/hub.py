@@ -67,7 +67,8 @@ def _cached(name: str) -> Path | None:
 
 
 def _downloaded(name: str) -> Path:
-    from huggingface_hub import constants, snapshot_download
+    from huggingface_hub import constants, hf_hub_download, list_repo_files
+    from huggingface_hub.utils import filter_repo_objects
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     if constants.HF_HUB_OFFLINE:
@@ -76,7 +77,10 @@ def _downloaded(name: str) -> Path:
     if not sys.stderr.isatty():  # in a log, a bar is one long line
         disable_progress_bars()
     try:
-        folder = snapshot_download(name, allow_patterns=MODEL_FILES, ignore_patterns=["*/*"])
+        # Not `snapshot_download`: a mirror may name a newer commit than the one that it holds.
+        files = list_repo_files(name)
+        for file in filter_repo_objects(files, allow_patterns=MODEL_FILES, ignore_patterns="*/*"):
+            hf_hub_download(name, file)
+        return Path(hf_hub_download(name, "config.json")).parent
     except Exception as error:  # the hub's client raises many kinds, and all mean the same here
         raise ModelUnavailable(name, error) from error
-    return Path(folder)
