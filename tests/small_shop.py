@@ -7,9 +7,9 @@ import sys
 
 from lastword.core.workspace import Workspace
 from lastword.data.dataset import save_dataset
-from lastword.ingest.sample_shop import generate_shop
 from lastword.pipeline.recipes import built_in_names, load_recipe
 from lastword.training.train import train
+from tests.untimed_shop import generate_shop
 
 PROMPTED = ("llmrank", "reflect", "llamarec", "llara", "tallrec", "genrec", "bigrec", "rpp")
 TIMED = ("trending", "own-most")

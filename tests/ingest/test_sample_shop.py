@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from lastword.ingest.sample_shop import generate_shop
 from lastword.ingest.timed_shop import generate_timed_shop
+from tests.untimed_shop import generate_shop
 
 
 @pytest.mark.parametrize(("users", "items"), [(300, 150), (20, 5)])

@@ -3,8 +3,10 @@
 The vLLM and chat cases need a real vLLM: see LASTWORD_TEST_VLLM in docs/llm.md.
 """
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -22,7 +24,6 @@ from lastword.llm.vllm import VllmModel
 from lastword.llm.vocabulary import Vocabulary
 from lastword.llm.weights import answering_type, for_answering, token_table, with_adapter
 from lastword.nn.pretrained import load_causal, load_tokenizer
-from lastword.serving.host.environment import environment
 from lastword.serving.host.private_vllm import private_vllm
 
 FRANCE = Prompt("Be brief.", [["What is the capital", " of France?"]])
@@ -75,7 +76,10 @@ def local(pretrained, vocabulary):
 @pytest.fixture(scope="module")
 def endpoint(pretrained, vllm_environment, tmp_path_factory):
     output = tmp_path_factory.mktemp("vllm") / "vllm.log"
-    with environment(vllm_environment), private_vllm(pretrained, "smol", output) as (url, key):
+    with (
+        patch.dict(os.environ, vllm_environment),
+        private_vllm(pretrained, "smol", output) as (url, key),
+    ):
         yield Endpoint(Address(url, "KEY", key, timeout=120))
 
 

@@ -1,7 +1,9 @@
 """Prompted variants behind a real server."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 
@@ -10,7 +12,6 @@ from lastword.artifacts.models import ModelStore
 from lastword.artifacts.part_files import StoredPart
 from lastword.data.dataset import open_dataset
 from lastword.llm import stored
-from lastword.serving.host.environment import environment
 from lastword.workflows.llm_servers import check_backends
 from tests.llm.small_llm import prompted, trained
 from tests.serving.fixtures import copy_of, replay
@@ -49,7 +50,7 @@ def test_served_lists_are_the_replayed_ones(live, variant):
 @pytest.mark.slow
 def test_probes_do_not_keep_a_prompted_llm_busy(live, faulty):
     faulty.says("A")
-    with environment({"LASTWORD_CHAT_URL": faulty.url}):
+    with patch.dict(os.environ, {"LASTWORD_CHAT_URL": faulty.url}):
         replay(live.workspace, "remote")
     live.configure(arms={"remote": 1, "llamarec": 1})
     live.recommend(user_id=USERS[0], variant="remote")

@@ -12,7 +12,7 @@ BENCHMARK = """
 import time
 from pathlib import Path
 from lastword.core.workspace import Workspace
-from lastword.workflows.benchmarks.performance.processes import child_server
+from lastword.workflows.processes import child_server
 
 with child_server(Workspace(Path.cwd()), "http.server", "0", "--bind", "127.0.0.1"):
     print("ready")

@@ -12,9 +12,9 @@ from lastword.artifacts.models import ModelStore
 from lastword.artifacts.retention import note_configs
 from lastword.core.workspace import Workspace
 from lastword.data.dataset import open_dataset, save_dataset
-from lastword.ingest.sample_shop import generate_shop
 from lastword.pipeline.recipes import load_recipe
 from lastword.training.train import train
+from tests.untimed_shop import generate_shop
 from tests.workspaces import linked_copy
 
 

@@ -18,13 +18,13 @@ from lastword.artifacts.retraining import retraining_status, sole_run
 from lastword.core.workspace import Workspace
 from lastword.data.dataset import open_dataset, save_dataset
 from lastword.data.timeline import Timeline
-from lastword.ingest.sample_shop import generate_shop
 from lastword.methods.covisit import fit as covisit
 from lastword.pipeline.recipes import load_recipe
 from lastword.training.train import train
 from lastword.workflows.retraining import judging, run
 from lastword.workflows.retraining.schedule import retraining_every
 from tests.serving.live import PATIENT_MS, Server, eventually, ids
+from tests.untimed_shop import generate_shop
 
 USERS = [f"user-{number:04}" for number in range(1, 21)]
 KILLED_AT_PROMOTION = """

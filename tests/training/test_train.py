@@ -13,13 +13,13 @@ from lastword.core.errors import InputError, LastwordError
 from lastword.core.workspace import Workspace
 from lastword.data.dataset import open_dataset, save_dataset
 from lastword.data.erasure import record_erasure
-from lastword.ingest.sample_shop import generate_shop
 from lastword.pipeline.recipes import load_recipe
 from lastword.training import loop
 from lastword.training.train import train
 from lastword.training.windows import Windows
 from lastword.workflows.default_variant import variant_to_train
 from tests.small_shop import small_recipe
+from tests.untimed_shop import generate_shop
 
 EVENTS, ITEMS = generate_shop(users=120, items=100, seed=1)
 

@@ -12,15 +12,9 @@ from pydantic import BaseModel
 from safetensors.numpy import load_file, save
 
 from lastword.artifacts.models import TrainingCost
-from lastword.core.arrays import Rows
+from lastword.core.arrays import OpenEnded, Rows
 from lastword.core.errors import ArtifactError
-from lastword.core.storage import (
-    digest,
-    file_digest,
-    publish,
-    read_document,
-    staging_folder,
-)
+from lastword.core.storage import digest, file_digest, publish, read_document, staging_folder
 from lastword.core.workspace import Workspace
 from lastword.data.catalog import Catalog
 
@@ -125,6 +119,9 @@ class StoredPart:
         rows, places = self.rows_in(catalog), np.full(len(catalog), -1)
         places[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
         return places
+
+    def open_places(self, catalog: Catalog) -> OpenEnded:
+        return OpenEnded(self.places_of(catalog), -1)
 
     def item_table(self, name: str, catalog: Catalog, fill: float = 0) -> np.ndarray:
         """A per-item tensor in the catalog's order, with `fill` for items it doesn't know."""

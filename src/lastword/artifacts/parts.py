@@ -1,6 +1,5 @@
 """A part: one trained component. It declares what it needs, and how it is fitted."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -66,7 +65,7 @@ Traits = frozenset[Literal["text", "titles", "reviews", "times"]]
 """What the dataset has. It has times when it is trained under `temporal`."""
 
 
-class Part(ABC):
+class Part:
     settings_type: ClassVar[type[Settings]] = Settings
     trainer: ClassVar[Trainer] = Trainer()
     behaviour: ClassVar[int] = 1
@@ -81,7 +80,6 @@ class Part(ABC):
     wrapper: ClassVar[str | None] = None
     """The method that makes a decider of it."""
 
-    @abstractmethod
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         """Loads the part for `catalog`, which may differ from the one it was trained on.
 
@@ -98,8 +96,8 @@ class Part(ABC):
         """By the name under which `needs` will hold each."""
         return {}
 
-    def prepare_to_follow(self) -> None:  # noqa: B027
+    def prepare_to_follow(self) -> None:
         """Loads now whatever `follow` would load at the first change."""
 
-    def follow(self, catalog: Catalog) -> None:  # noqa: B027
+    def follow(self, catalog: Catalog) -> None:
         """Takes in new and edited items. Other threads may be running the part meanwhile."""

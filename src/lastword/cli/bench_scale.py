@@ -75,9 +75,9 @@ def _size(workspace: "Workspace", model: "Model", times: int, seconds: float) ->
     from lastword.core.workspace import Workspace
     from lastword.data.dataset import open_dataset
     from lastword.workflows.benchmarks.performance.load_job import serving
-    from lastword.workflows.benchmarks.performance.processes import apart, run_command
     from lastword.workflows.benchmarks.performance.scale import Size, write_copies
     from lastword.workflows.benchmarks.performance.traffic import measure_one_client
+    from lastword.workflows.processes import apart, run_command
 
     name = model.dataset
     with TemporaryDirectory() as folder:

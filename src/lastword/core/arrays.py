@@ -58,6 +58,24 @@ def taken(table: np.ndarray, places: Rows) -> np.ndarray:
     return lines
 
 
+def looked_up(known: Rows, table: np.ndarray, rows: Rows) -> np.ndarray:
+    """The lines of a table that has one for each `known` row, which are sorted. Else zeros."""
+    if not len(known):
+        return np.zeros((len(rows), *table.shape[1:]), table.dtype)
+    places = np.minimum(known.searchsorted(rows), len(known) - 1)
+    return taken(table, np.where(known[places] == rows, places, -1))
+
+
+class OpenEnded:
+    """A per-item table that gives `fill` for the items that came after it."""
+
+    def __init__(self, table: np.ndarray, fill: float = 0) -> None:
+        self._table = grown(table, len(table) + 1, fill)
+
+    def __getitem__(self, rows: Rows) -> np.ndarray:
+        return self._table.take(rows, axis=0, mode="clip")
+
+
 def grown(table: np.ndarray, size: int, fill: float = 0) -> np.ndarray:
     """A copy of a per-item table, with rows of `fill` for the items that came after it."""
     result = np.full((size, *table.shape[1:]), fill, table.dtype)

@@ -45,7 +45,7 @@ Moment = Annotated[int, BeforeValidator(_read_time, json_schema_input_type=str |
 
 
 class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=())
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 class Request(Body):

@@ -9,7 +9,7 @@ import polars as pl
 
 from lastword.core.workspace import Workspace
 from lastword.data.dataset import Dataset, save_dataset
-from lastword.ingest.sample_shop import DAY_MS, DEPARTMENTS, START_MS, generate_catalog
+from lastword.ingest.sample_catalog import DAY_MS, DEPARTMENTS, START_MS, generate_catalog
 
 # What each department sells that runs out, its price, and the day of the year when demand peaks.
 _SUPPLIES_AND_PEAKS = {

@@ -33,13 +33,17 @@ def model_folder(name: str) -> Path:
     return folder
 
 
+def model_config(name: str) -> Any:
+    try:
+        return load_config(model_folder(name))
+    except (OSError, ValueError) as error:
+        raise ModelUnavailable(name, error) from error
+
+
 def causal_config(name: str) -> Any:
     from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
 
-    try:
-        config = load_config(model_folder(name))
-    except (OSError, ValueError) as error:
-        raise ModelUnavailable(name, error) from error
+    config = model_config(name)
     kind = type(config)
     if kind not in MODEL_FOR_CAUSAL_LM_MAPPING or kind in MODEL_FOR_MASKED_LM_MAPPING:
         raise ModelUnavailable(name, "it is not a decoder-only language model")

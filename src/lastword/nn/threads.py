@@ -2,8 +2,10 @@
 
 import ctypes
 import platform
+from functools import cache
 
 import faiss
+import numpy as np
 import torch
 
 
@@ -13,8 +15,13 @@ def use_threads(count: int) -> None:
     faiss.omp_set_num_threads(count)
 
 
+@cache
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def on_device(array: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(array).to(best_device())
 
 
 def suit_small_batches() -> None:

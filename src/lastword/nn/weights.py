@@ -6,6 +6,8 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from lastword.nn.threads import best_device
+
 Network = TypeVar("Network", bound=torch.nn.Module)
 
 
@@ -14,6 +16,6 @@ def exported(network: torch.nn.Module, prefix: str) -> dict[str, np.ndarray]:
     return {f"{prefix}.{name}": tensor.detach().cpu().numpy().copy() for name, tensor in weights}
 
 
-def loaded(network: Network, weights: Mapping[str, np.ndarray], device: torch.device) -> Network:
+def loaded(network: Network, weights: Mapping[str, np.ndarray], device: str = "") -> Network:
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
-    return network.to(device).eval().requires_grad_(False)
+    return network.to(device or best_device()).eval().requires_grad_(False)

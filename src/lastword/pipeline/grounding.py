@@ -1,20 +1,12 @@
 """Fallback and grounding: the last gate of every answer, online and offline."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lastword.core.arrays import NO_ROWS, NO_SCORES, Floats, Rows, first_occurrences
 from lastword.data.allowed import Allowed
-from lastword.data.values import (
-    Candidates,
-    Context,
-    DecidedBy,
-    Failure,
-    Query,
-    Ranking,
-    Slate,
-)
+from lastword.data.values import Candidates, Context, DecidedBy, Failure, Query, Ranking, Slate
 from lastword.pipeline.diversity import diversified
 from lastword.pipeline.rules import Cut
 from lastword.pipeline.stages import Fallback
@@ -24,15 +16,12 @@ NO_ITEM = "lm_gave_no_item"
 _RULE_DEPTH = 100
 
 
+@dataclass(frozen=True)
 class Grounding:
     """The LM's answer, else the retrievers' order, else the fallback's, cut to k by the rules."""
 
-    def __init__(self, fallback: Fallback, diversity: float = 0.0) -> None:
-        self._fallback = fallback
-        self._diversity = diversity
-
-    def with_diversity(self, diversity: float) -> "Grounding":
-        return Grounding(self._fallback, diversity)
+    fallback: Fallback
+    diversity: float = 0.0
 
     def ground(
         self,
@@ -62,9 +51,9 @@ class Grounding:
         deeper = replace(query, k=max(query.k, _RULE_DEPTH)) if cut.reorders else query
         if not len(rows) and is_padded:
             decided_by = "popular"
-            rows, scores = self._fallback.best(context, deeper, allowed)
-        elif self._diversity and is_padded:
-            rows, scores = diversified(rows, scores, candidates, self._diversity, deeper.k)
+            rows, scores = self.fallback.best(context, deeper, allowed)
+        elif self.diversity and is_padded:
+            rows, scores = diversified(rows, scores, candidates, self.diversity, deeper.k)
 
         ranked = rows
         if len(rows) < query.k or cut.reorders:
@@ -75,7 +64,7 @@ class Grounding:
             ranked = ranked[first_occurrences(ranked)]
         cut.take(cut.boosted(ranked))
         if is_padded:
-            cut.top_up(lambda room: self._fallback.best(context, query, room)[0])
+            cut.top_up(lambda room: self.fallback.best(context, query, room)[0])
         shown = cut.rows() if len(ranked) else ranked
         filled = len(set(shown.tolist()) - {*rows.tolist(), *cut.pins.values()})
         degraded = failures[0] if failures else None
@@ -88,7 +77,7 @@ class Grounding:
         """Its best items, and then its best for each boost, which may lie further down."""
         masks = [context.catalog.matching(rule.boost) for rule in cut.boosts.values()]
         among = [replace(cut.allowed, mask=cut.allowed.mask & mask) for mask in masks]
-        return [self._fallback.best(context, query, each)[0] for each in (cut.allowed, *among)]
+        return [self.fallback.best(context, query, each)[0] for each in (cut.allowed, *among)]
 
 
 def _scores_of(shown: Rows, rows: Rows, scores: Floats) -> Floats:

@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from lastword.artifacts.parts import COLLABORATIVE, TEXT, Need, Part, Traits
-from lastword.core.arrays import NO_ROWS, Floats, Mask, Rows
+from lastword.core.arrays import NO_ROWS, Floats, Mask, Rows, best_first, looked_up
 from lastword.data.allowed import Allowed
 from lastword.data.values import Ablation, Candidates, Context, Query, Ranking
 
 
-class Retriever(Part):
+class Retriever(Part, ABC):
     features: ClassVar[tuple[str, ...]]
     """The columns of `evidence`. The first is the retriever's own score."""
 
@@ -57,6 +57,27 @@ class FeatureSource(Retriever):
         return [NO_ROWS] * len(states)
 
 
+class Listed(NamedTuple):
+    rows: Rows
+    """Sorted."""
+    evidence: Floats
+
+
+class ListingRetriever(Retriever):
+    """Its state is `Listed`: the few items that it has evidence on. All others get zeros."""
+
+    def search(
+        self, states: Sequence[Any], allowed: Sequence[Allowed], depths: Sequence[int]
+    ) -> list[Rows]:
+        return [
+            permitted.first(state.rows[best_first(state.evidence[:, 0])], depth)
+            for state, permitted, depth in zip(states, allowed, depths, strict=True)
+        ]
+
+    def evidence(self, state: Any, rows: Rows) -> Floats:
+        return looked_up(state.rows, state.evidence, rows)
+
+
 class Fallback(Retriever):
     """Has a list for everyone, so it answers strangers and fills short lists. It loads no torch."""
 
@@ -65,7 +86,7 @@ class Fallback(Retriever):
         """Up to `k` allowed items and their scores, best first."""
 
 
-class Merger(Part):
+class Merger(Part, ABC):
     @abstractmethod
     def score(self, query: Query, evidence: Floats) -> Floats:
         """One score for each candidate, from all retrievers' evidence."""
@@ -75,7 +96,7 @@ class Merger(Part):
         """Which items came after training, and are to get the places that their text earns."""
 
 
-class Decider(Part):
+class Decider(Part, ABC):
     generates: ClassVar[bool] = False
     """Whether it picks from the whole catalog, and so needs no candidates."""
     wraps: ClassVar[bool] = False

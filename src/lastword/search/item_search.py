@@ -111,10 +111,10 @@ class ItemSearch:
     meanings: Meanings | None = None
 
     @classmethod
-    def by_words(cls, catalog: Catalog, language: str = "english") -> "ItemSearch":
+    def by_words(cls, catalog: Catalog) -> "ItemSearch":
         """For a model that has no search part."""
         rows = np.arange(len(catalog))
-        words = WordIndex(language).with_listings(listings(catalog, rows), rows, len(catalog))
+        words = WordIndex("english").with_listings(listings(catalog, rows), rows, len(catalog))
         return cls(catalog, words)
 
     def following(self, catalog: Catalog, changed: Rows | None = None) -> "ItemSearch":

@@ -1,8 +1,10 @@
 """Readies the LLM back ends of the models that a server starts with."""
 
 import logging
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from unittest.mock import patch
 
 from lastword.artifacts.models import Model, ModelStore
 from lastword.artifacts.part_files import StoredPart
@@ -11,7 +13,6 @@ from lastword.data.catalog import Catalog
 from lastword.llm.backends import Servers
 from lastword.pipeline.loader import ModelLoader
 from lastword.pipeline.registry import part_type
-from lastword.serving.host.environment import environment
 from lastword.serving.host.private_vllm import private_vllm
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ def start_vllm(stack: ExitStack, store: ModelStore, arms: Sequence[Model]) -> No
     output = workspace.server(store.dataset) / "vllm.log"
     name = base.manifest.settings["model"]
     url, key = stack.enter_context(private_vllm(base.folder / MODEL_FOLDER, name, output))
-    stack.enter_context(environment({"LASTWORD_LLM_URL": url, "LASTWORD_LLM_KEY": key}))
+    stack.enter_context(patch.dict(os.environ, {"LASTWORD_LLM_URL": url, "LASTWORD_LLM_KEY": key}))
 
 
 def check_backends(store: ModelStore, catalog: Catalog, arms: Sequence[Model]) -> None:

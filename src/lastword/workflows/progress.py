@@ -11,14 +11,7 @@ from lastword.core.terminal import console
 
 @contextmanager
 def users_bar(label: str, users: int | None) -> Iterator[Callable[[int], None]]:
-    errors = console(stderr=True)
-    name = TextColumn("{task.description}", markup=False)
+    errors, name = console(stderr=True), TextColumn("{task.description}", markup=False)
     columns = (name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    with Progress(
-        *columns,
-        console=errors,
-        transient=True,
-        disable=not errors.is_terminal,
-        refresh_per_second=2,
-    ) as progress:
-        yield partial(progress.advance, progress.add_task(label, total=users))
+    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+        yield partial(bar.advance, bar.add_task(label, total=users))

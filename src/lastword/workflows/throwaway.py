@@ -29,7 +29,7 @@ from lastword.offline_eval.served import Agreement, ServedResult, is_near_tie
 from lastword.offline_eval.walk.scores import WalkScores
 from lastword.offline_eval.walk.walker import Walker
 from lastword.pipeline.grounding import NO_ITEM
-from lastword.workflows.benchmarks.performance.processes import child_server
+from lastword.workflows.processes import child_server
 
 log = logging.getLogger(__name__)
 

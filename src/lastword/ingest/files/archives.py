@@ -12,7 +12,6 @@ from lastword.ingest.files.source import Source
 MAX_EXPANSION = 100  # real logs reach 5 to 40
 FREE_BYTES = 32 * 2**20
 _DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
-_WORKBOOK = "xl/workbook.xml"
 
 
 @contextmanager
@@ -55,10 +54,6 @@ def members(source: Source) -> list[str] | None:
     check_expansion(source, sum(entry.file_size for entry in entries))
     names = [entry.filename for entry in entries if not entry.is_dir()]
     return [name for name in names if not name.rpartition("/")[2].startswith(".")]
-
-
-def is_workbook(names: list[str]) -> bool:
-    return _WORKBOOK in names
 
 
 @contextmanager

@@ -58,7 +58,7 @@ def _reader(source: Source, layout: Layout) -> _Reader:
     parts, read = archives.members(source), _read_file
     if parts is None and source.part is None:
         return read
-    if parts and archives.is_workbook(parts):
+    if parts and "xl/workbook.xml" in parts:
         parts, read = workbooks.sheet_names(source), workbooks.read_sheet
     if not parts:
         raise source.error(None, "there is no such file, or its archive is empty.")

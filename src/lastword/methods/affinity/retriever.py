@@ -9,7 +9,7 @@ from scipy import sparse
 
 from lastword.artifacts.part_files import StoredPart
 from lastword.artifacts.parts import Settings, Trainer
-from lastword.core.arrays import Floats, Rows, best_first, grown
+from lastword.core.arrays import Floats, Rows, best_first
 from lastword.data.allowed import Allowed
 from lastword.data.catalog import Catalog
 from lastword.data.values import Context, Query
@@ -39,16 +39,12 @@ class Affinity(Retriever):
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self._most = stored.settings(AffinitySettings).history
-        self._places, self._rows = stored.places_of(catalog), stored.rows_in(catalog)
+        self._places, self._rows = stored.open_places(catalog), stored.rows_in(catalog)
         shape = (len(self._rows),) * 2
         groups = (stored.group(level) for level in LEVELS)
         self._links = [
             sparse.csr_array((g["weights"], g["items"], g["starts"]), shape) for g in groups
         ]
-
-    def follow(self, catalog: Catalog) -> None:
-        if len(catalog) > len(self._places):
-            self._places = grown(self._places, len(catalog), -1)
 
     def can_read(self, history: Rows) -> bool:
         return bool((self._places[history] >= 0).any())

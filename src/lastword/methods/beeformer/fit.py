@@ -20,7 +20,7 @@ from lastword.methods.beeformer.retriever import (
 )
 from lastword.methods.text.fit import encoded_catalog, whitening
 from lastword.methods.text.retriever import text_hashes
-from lastword.nn.threads import best_device
+from lastword.nn.threads import best_device, on_device
 from lastword.search.encoder import SentenceEncoder
 from lastword.training.job import Job
 from lastword.training.loop import run_training_loop
@@ -125,7 +125,7 @@ class Learner(nn.Module):
     def losses(self, rows: Rows, taken: np.ndarray) -> Iterator[Tensor]:
         """The encoder runs twice, so that only a chunk of items ever holds its activations."""
         raw = self._encoded(rows).requires_grad_(self.encoder is not None)
-        yield elsa_loss(self._vectors(rows, raw), self._tensor(taken))
+        yield elsa_loss(self._vectors(rows, raw), on_device(taken))
         if self.encoder and raw.grad is not None:
             order = np.argsort([len(self._texts[row]) for row in rows])
             for chunk in np.array_split(order, math.ceil(len(rows) / _CHUNK)):
@@ -146,19 +146,16 @@ class Learner(nn.Module):
 
     def _encoded(self, rows: Rows) -> Tensor:
         if self.encoder is None:
-            return self._tensor(self._raw[rows])
-        return self._tensor(self.encoder.encode([self._texts[row] for row in rows]))
+            return on_device(self._raw[rows])
+        return on_device(self.encoder.encode([self._texts[row] for row in rows]))
 
     def _vectors(self, rows: Rows, raw: Tensor) -> Tensor:
-        centre, projection = (self._tensor(self._fixed[name]) for name in ("centre", "projection"))
+        centre, projection = (on_device(self._fixed[name]) for name in ("centre", "projection"))
         by_meaning = _unit((raw - centre) @ projection) @ self.dense
         shares = self._shares[rows]
         parts = shares.indices, shares.indptr[:-1], shares.data
-        by_words = _WORD_SCALE * self.words(*map(self._tensor, parts))
+        by_words = _WORD_SCALE * self.words(*map(on_device, parts))
         return _unit(by_meaning + by_words) * raw.any(1, keepdim=True)
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.dense.device)
 
 
 def _unit(vectors: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Items that other users took soon after, or soon before, the ones in the history."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,9 @@ from pydantic import Field
 
 from lastword.artifacts.part_files import StoredPart
 from lastword.artifacts.parts import Settings, Trainer
-from lastword.core.arrays import Floats, Rows, best_first, grown
-from lastword.data.allowed import Allowed
+from lastword.core.arrays import OpenEnded, Rows
 from lastword.data.catalog import Catalog
-from lastword.pipeline.stages import Retriever
+from lastword.pipeline.stages import Listed, ListingRetriever
 
 # Damped weights are around 0.01; this puts them where the logarithm begins to bend.
 _SCALE = 50.0
@@ -29,51 +27,25 @@ class CovisitSettings(Settings):
     recency_decay: float = Field(0.7, gt=0, le=1)
 
 
-@dataclass(frozen=True, slots=True)
-class Neighbourhood:
-    rows: Rows
-    """Sorted."""
-    evidence: Floats
-
-
-class Covisit(Retriever):
+class Covisit(ListingRetriever):
     trainer = Trainer("lastword.methods.covisit.fit:fit_covisit", 0.05)
     settings_type = CovisitSettings
     features = ("covisit", "covisit_forward", "covisit_backward")
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self._settings = stored.settings(CovisitSettings)
-        self._spans = stored.item_table("spans", catalog)  # each item's first link and link count
+        self._spans = OpenEnded(stored.item_table("spans", catalog))  # first link, and how many
         self._rows = stored.rows_in(catalog)
         self._neighbours = stored.tensors["neighbours"]
         self._weights = stored.tensors["weights"]  # each link's forward and backward weight
 
-    def follow(self, catalog: Catalog) -> None:
-        if len(catalog) == len(self._spans):
-            return
-        self._spans = grown(self._spans, len(catalog))
-
     def can_read(self, history: Rows) -> bool:
-        return bool(self._spans[history[-self._settings.history :], 1].any())
+        return bool(self._spans[history[-self._settings.history :]][:, 1].any())
 
-    def read(self, histories: Sequence[Rows]) -> list[Neighbourhood]:
+    def read(self, histories: Sequence[Rows]) -> list[Listed]:
         return [self._neighbourhood(history[-self._settings.history :]) for history in histories]
 
-    def search(
-        self, states: Sequence[Neighbourhood], allowed: Sequence[Allowed], depths: Sequence[int]
-    ) -> list[Rows]:
-        return [
-            permitted.first(state.rows[best_first(state.evidence[:, 0])], depth)
-            for state, permitted, depth in zip(states, allowed, depths, strict=True)
-        ]
-
-    def evidence(self, state: Neighbourhood, rows: Rows) -> Floats:
-        if not len(state.rows):
-            return np.zeros((len(rows), len(self.features)), np.float32)
-        places = np.minimum(state.rows.searchsorted(rows), len(state.rows) - 1)
-        return state.evidence[places] * (state.rows[places] == rows)[:, None]
-
-    def _neighbourhood(self, history: Rows) -> Neighbourhood:
+    def _neighbourhood(self, history: Rows) -> Listed:
         starts, counts = self._spans[history].T
         links = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
         recency = self._settings.recency_decay ** np.arange(len(history))[::-1]
@@ -81,4 +53,4 @@ class Covisit(Retriever):
         rows, slots = np.unique(self._rows[self._neighbours[links]], return_inverse=True)
         forward, backward = (np.bincount(slots, column, len(rows)) for column in weights.T)
         sums = np.stack([forward + backward, forward, backward], axis=1)
-        return Neighbourhood(rows, np.log1p(_SCALE * sums).astype(np.float32))
+        return Listed(rows, np.log1p(_SCALE * sums).astype(np.float32))

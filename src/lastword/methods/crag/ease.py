@@ -8,7 +8,7 @@ from pydantic import Field
 
 from lastword.artifacts.part_files import StoredPart
 from lastword.artifacts.parts import Settings, Trainer
-from lastword.core.arrays import Floats, Rows, best_first, distinct, grown
+from lastword.core.arrays import Floats, Rows, best_first, distinct
 from lastword.data.allowed import Allowed
 from lastword.data.catalog import Catalog
 from lastword.pipeline.stages import Retriever
@@ -28,11 +28,8 @@ class Ease(Retriever):
     features = ("ease",)
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
-        self._rows, self._places = stored.rows_in(catalog), stored.places_of(catalog)
+        self._rows, self._places = stored.rows_in(catalog), stored.open_places(catalog)
         self._neighbours, self._weights = stored.tensors["neighbours"], stored.tensors["weights"]
-
-    def follow(self, catalog: Catalog) -> None:
-        self._places = grown(self._places, len(catalog), -1)
 
     def can_read(self, history: Rows) -> bool:
         return bool((self._places[history] >= 0).any())

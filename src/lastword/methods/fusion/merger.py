@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, get_args
 
-import numpy as np
-
 from lastword.artifacts.part_files import StoredPart
 from lastword.artifacts.parts import Trainer
-from lastword.core.arrays import Floats, Mask, Rows
+from lastword.core.arrays import Floats, Mask, OpenEnded, Rows
 from lastword.data.catalog import Catalog
 from lastword.data.values import Query, Seen
 from lastword.methods.fusion.head import Head, HeadSettings, head_inputs
@@ -30,11 +28,8 @@ class Fusion(Merger):
         return self._heads[query.seen](head_inputs(query, evidence))
 
     def is_new(self, rows: Rows, evidence: Floats) -> Mask:
-        return self._is_new.take(rows, mode="clip")
+        return self._is_new[rows]
 
-    def _newcomers(self, stored: StoredPart, catalog: Catalog) -> Mask:
-        """The last entry stands for later rows."""
-        is_new = np.full(len(catalog) + 1, stored.settings(self.settings_type).lift_new_items)
-        trained = stored.rows_in(catalog)
-        is_new[trained[trained >= 0]] = False
-        return is_new
+    def _newcomers(self, stored: StoredPart, catalog: Catalog) -> OpenEnded:
+        lifts = stored.settings(self.settings_type).lift_new_items
+        return OpenEnded((stored.places_of(catalog) < 0) & lifts, lifts)

@@ -52,7 +52,7 @@ class ItemCodes(Part):
         self.source = needs["vectors"]
         self._codebooks = stored.tensors["codebooks"]
         widths = [self.source.vectors.shape[1], *settings.tokenizer_hidden, settings.latent]
-        self._encoder = loaded(perceptron(widths), stored.group("encoder"), torch.device("cpu"))
+        self._encoder = loaded(perceptron(widths), stored.group("encoder"), "cpu")
         self._trained = stored.item_table("codes", catalog, NO_ID).astype(np.int64)
         levels, codes, _ = self._codebooks.shape
         self._first_tokens = END + 1 + codes * np.arange(levels + 1)

@@ -20,7 +20,6 @@ from lastword.methods.generative.t5.lanes import Lanes, Source
 from lastword.methods.generative.t5.network import T5, Shape
 from lastword.methods.generative.trie import NO_ID, IdTrie
 from lastword.nn.settings import Schedule
-from lastword.nn.threads import best_device
 from lastword.nn.weights import loaded
 from lastword.pipeline.stages import Decider
 
@@ -56,7 +55,7 @@ class IdWriter(Part):
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self.settings: Any = stored.settings(self.settings_type)
         shape = Shape.model_validate_json((stored.folder / SHAPE_FILE).read_bytes())
-        self.network = loaded(self._untrained(shape), stored.group("network"), best_device())
+        self.network = loaded(self._untrained(shape), stored.group("network"))
         self._opening = Source.of_text(*stored.tensors["opening"])
         self.trie = IdTrie(self._ids(stored, catalog))
 

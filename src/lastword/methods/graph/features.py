@@ -8,7 +8,7 @@ from pydantic import Field
 
 from lastword.artifacts.part_files import StoredPart
 from lastword.artifacts.parts import Settings, Trainer
-from lastword.core.arrays import Floats, Rows, grown, taken, unit_length
+from lastword.core.arrays import Floats, Rows, taken, unit_length
 from lastword.data.catalog import Catalog
 from lastword.pipeline.stages import FeatureSource
 
@@ -34,14 +34,9 @@ class Graph(FeatureSource):
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         settings = stored.settings(GraphSettings)
-        self._table, self._places = stored.tensors["vectors"], stored.places_of(catalog)
+        self._table, self._places = stored.tensors["vectors"], stored.open_places(catalog)
         recency = settings.recency_decay ** np.arange(settings.history, dtype=np.float32)[::-1]
         self._weights = np.stack([recency, np.ones_like(recency)])
-
-    def follow(self, catalog: Catalog) -> None:
-        if len(catalog) == len(self._places):
-            return
-        self._places = grown(self._places, len(catalog), -1)
 
     def vectors_of(self, rows: Rows) -> Floats:
         return taken(self._table, self._places[rows])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lastword.core.arrays import Floats, Rows
+from lastword.core.arrays import Floats, Rows, looked_up
 from lastword.data.counts import DAY_MS, HOUR_MS, Counts
 from lastword.data.history import CART, NO_TIME, PURCHASE, RATING, VIEW, History
 
@@ -33,13 +33,8 @@ class Past:
     user: Floats
 
     def features(self, rows: Rows) -> Floats:
-        table = np.zeros((len(rows), len(ITEM_FEATURES) + len(USER_FEATURES)), np.float32)
-        table[:, len(ITEM_FEATURES) :] = self.user
-        if len(self.rows):
-            places = np.minimum(self.rows.searchsorted(rows), len(self.rows) - 1)
-            own = self.rows[places] == rows
-            table[own, : len(ITEM_FEATURES)] = self.items[places[own]]
-        return table
+        users = np.tile(self.user, (len(rows), 1))
+        return np.hstack([looked_up(self.rows, self.items, rows), users])
 
 
 def ages_in_days(history: History, counts: Counts, now: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from lastword.artifacts.part_files import StoredPart
 from lastword.artifacts.parts import Trainer
-from lastword.core.arrays import Floats, Rows, best_first, grown
+from lastword.core.arrays import Floats, OpenEnded, Rows, best_first
 from lastword.data.allowed import Allowed
 from lastword.data.catalog import Catalog
 from lastword.data.values import Context, Query
@@ -24,14 +24,13 @@ class Popular(Fallback):
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         counts = stored.item_table("counts", catalog)
-        self._scores = np.log(np.maximum(counts, COUNT_FLOOR)).astype(np.float32)
+        scores = np.log(np.maximum(counts, COUNT_FLOOR)).astype(np.float32)
+        self._scores = OpenEnded(scores, np.log(COUNT_FLOOR))
         self._ranked = best_first(counts)
 
     def follow(self, catalog: Catalog) -> None:
-        if len(catalog) == len(self._scores):
-            return
-        self._scores = grown(self._scores, len(catalog), np.log(COUNT_FLOOR))
-        self._ranked = np.concatenate([self._ranked, np.arange(len(self._ranked), len(catalog))])
+        if len(catalog) > len(self._ranked):
+            self._ranked = np.append(self._ranked, np.arange(len(self._ranked), len(catalog)))
 
     def best(self, context: Context, query: Query, allowed: Allowed) -> tuple[Rows, Floats]:
         rows = allowed.first(self._ranked, query.k)
@@ -46,4 +45,4 @@ class Popular(Fallback):
         return [a.first(self._ranked, depth) for a, depth in zip(allowed, depths, strict=True)]
 
     def evidence(self, state: object, rows: Rows) -> Floats:
-        return self._scores[rows, None]
+        return self._scores[rows][:, None]

@@ -19,7 +19,7 @@ class Projector(nn.Module):
     @classmethod
     def load(cls, weights: Mapping[str, np.ndarray]) -> "Projector":
         hidden, width = weights["entry.weight"].shape
-        return loaded(cls(width, hidden, len(weights["exit.weight"])), weights, torch.device("cpu"))
+        return loaded(cls(width, hidden, len(weights["exit.weight"])), weights, "cpu")
 
     def tokens(self, vectors: Floats) -> list[Tensor]:
         """Unit vectors are scaled to entries of about one, as the layers expect."""

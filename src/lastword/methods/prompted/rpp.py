@@ -153,7 +153,7 @@ class Rpp(Prompted[RppSettings]):
         super().__init__(stored, catalog, needs)
         weights = stored.group("agents")
         agents = Agents(weights["user.weight"].shape[1], weights["prompt.weight"].shape[1])
-        self._agents = loaded(agents, weights, torch.device("cpu"))
+        self._agents = loaded(agents, weights, "cpu")
         self._rounds = Rounds(self.lm, self.wording, self.settings, needs)
 
     @classmethod

@@ -5,8 +5,7 @@ import numpy as np
 
 from lastword.core.arrays import Floats, Rows
 from lastword.core.errors import LastwordError
-from lastword.methods.semantic_ids.ids import SemanticIds, nearest
-from lastword.methods.semantic_lm.network import SemanticLmSettings
+from lastword.methods.semantic_ids.ids import IdSettings, SemanticIds, nearest
 
 _ITEMS_PER_CODE = 8
 _SAMPLE_PER_CODE = 32
@@ -14,7 +13,7 @@ _LEAST_CODE_USE = 0.25
 
 
 def learn_semantic_ids(
-    vectors: Floats, order: Rows, settings: SemanticLmSettings, seed: int
+    vectors: Floats, order: Rows, settings: IdSettings, seed: int
 ) -> SemanticIds:
     """Gives every item an id. Among items with the same codes, counters follow `order`."""
     sample = vectors[vectors.any(axis=1)]

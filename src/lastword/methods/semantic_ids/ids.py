@@ -3,10 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 
+from lastword.artifacts.parts import Settings
 from lastword.core.arrays import Floats, Rows, grown
 
 NO_CODE = -1
+
+
+class IdSettings(Settings):
+    views: int = Field(4, ge=1, le=32)
+    levels: int = Field(2, ge=1, le=4)
+    codes: int = Field(256, ge=2, le=4096)
+    """For each level; fewer on a small catalog."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from lastword.methods.semantic_ids.catalog_ids import described, stored_ids
 from lastword.methods.semantic_ids.fit import checked_code_use, learn_semantic_ids
 from lastword.methods.semantic_lm.network import SemanticLmNetwork, SemanticLmSettings
 from lastword.nn.packing import Packed
-from lastword.nn.threads import best_device
+from lastword.nn.threads import best_device, on_device
 from lastword.nn.weights import exported
 from lastword.training.job import Job
 from lastword.training.loop import run_training_loop
@@ -32,14 +32,13 @@ def fit_semantic_lm(job: Job, settings: SemanticLmSettings) -> PartContent:
     code_use = checked_code_use(semantic_ids)
     logger.info("%s: code use by level: %s", job.name, ", ".join(f"{u:.0%}" for u in code_use))
 
-    device = best_device()
-    network = SemanticLmNetwork(settings, semantic_ids.codebooks.shape[2]).to(device)
+    network = SemanticLmNetwork(settings, semantic_ids.codebooks.shape[2]).to(best_device())
     windows = Windows(job.events, settings, job.seed)
 
     def log_likelihood(packed: Packed, slots: Rows, targets: Rows, blanked: float) -> torch.Tensor:
         arrays = semantic_ids.ids[packed.items], packed.positions, slots, semantic_ids.ids[targets]
-        inputs, positions, read_at, wanted = (torch.from_numpy(a).to(device) for a in arrays)
-        blank = torch.rand(positions.shape, device=device) < blanked
+        inputs, positions, read_at, wanted = map(on_device, arrays)
+        blank = torch.rand(positions.shape, device=positions.device) < blanked
         states = network.read(inputs, positions, blank).index_select(0, read_at)
         return network.log_probabilities(states, wanted[:, None]).sum(-1).mean()
 

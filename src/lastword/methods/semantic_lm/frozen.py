@@ -8,6 +8,7 @@ from torch.nn import functional
 from lastword.core.arrays import Floats, Mask, Rows
 from lastword.methods.semantic_lm.network import COUNTERS, SemanticLmNetwork
 from lastword.nn.frozen import frozen
+from lastword.nn.threads import on_device
 
 
 class FrozenLm:
@@ -33,9 +34,9 @@ class FrozenLm:
     def read(self, ids: Rows, lengths: Rows, blank: Mask) -> Tensor:
         """A state for each window of these items, which stand end to end."""
         tokens = _capped(ids).reshape(len(ids), -1) + self._first_token
-        inputs = functional.embedding_bag(self._tensor(tokens), self._embeddings, mode="sum")
+        inputs = functional.embedding_bag(on_device(tokens), self._embeddings, mode="sum")
         if blank.any():
-            inputs[self._tensor(blank)] = 0
+            inputs[on_device(blank)] = 0
         return self._last_states(inputs, lengths)
 
     def log_probabilities(self, states: Tensor, ids: Rows, owners: Rows) -> Floats:
@@ -67,10 +68,7 @@ class FrozenLm:
         return chances[self._views, places, tokens]
 
     def _lines(self, table: Tensor, places: Rows) -> Tensor:
-        return functional.embedding(self._tensor(places), table.view(-1, table.shape[-1]))
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self._embeddings.device)
+        return functional.embedding(on_device(places), table.view(-1, table.shape[-1]))
 
 
 def _shared(keys: Rows, size: int) -> tuple[Rows, Rows]:

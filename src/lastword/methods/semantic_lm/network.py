@@ -8,17 +8,14 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from lastword.methods.semantic_ids.ids import IdSettings
 from lastword.nn.settings import TransformerSettings
 from lastword.nn.transformer import CausalTransformer
 
 COUNTERS = 16  # higher counters share the last token
 
 
-class SemanticLmSettings(TransformerSettings):
-    views: int = Field(4, ge=1, le=32)
-    levels: int = Field(2, ge=1, le=4)
-    codes: int = Field(256, ge=2, le=4096)
-    """For each level; fewer on a small catalog."""
+class SemanticLmSettings(IdSettings, TransformerSettings):
     feed_forward: int = Field(2, ge=1, le=16)
     dropout: float = Field(0.3, ge=0, lt=1)
     epochs: int = Field(12, ge=1)

@@ -14,7 +14,6 @@ from lastword.methods.semantic_ids.catalog_ids import CatalogIds
 from lastword.methods.semantic_ids.ids import SemanticIds
 from lastword.methods.semantic_lm.frozen import FrozenLm
 from lastword.methods.semantic_lm.network import SemanticLmNetwork, SemanticLmSettings
-from lastword.nn.threads import best_device
 from lastword.nn.weights import loaded
 from lastword.pipeline.stages import Scorer
 
@@ -33,7 +32,7 @@ class SemanticLm(Scorer):
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self._settings = stored.settings(SemanticLmSettings)
         network = SemanticLmNetwork(self._settings, stored.tensors["codebooks"].shape[2])
-        self._lm = FrozenLm(loaded(network, stored.group("network"), best_device()))
+        self._lm = FrozenLm(loaded(network, stored.group("network")))
         self._ids = CatalogIds(stored, catalog, needs)
 
     @property

@@ -18,7 +18,7 @@ from lastword.nn.frozen import frozen
 from lastword.nn.gru import Gru
 from lastword.nn.packing import MASKED
 from lastword.nn.settings import NetworkSettings, TransformerSettings
-from lastword.nn.threads import best_device
+from lastword.nn.threads import on_device
 from lastword.nn.transformer import CausalTransformer, ClozeTransformer
 from lastword.nn.weights import loaded
 from lastword.pipeline.stages import Retriever
@@ -71,10 +71,9 @@ class Sequential(Retriever):
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self._settings = stored.settings(self.settings_type)
         self._text: TextSimilarity | None = needs.get("text")
-        self._device = best_device()
         text_width = self._text.vectors.shape[1] if self._text else None
         network = NextItemNetwork(self._settings.reader(), self._settings.width, text_width)
-        self._network = loaded(network, stored.group("network"), self._device)
+        self._network = loaded(network, stored.group("network"))
         self._last_states = frozen(self._network.reader)
         self._id_vectors = stored.tensors["id_vectors"]
         self._places = stored.places_of(catalog)
@@ -140,7 +139,7 @@ class Sequential(Retriever):
         rows, lengths = end_to_end([self._settings.window(history) for history in histories])
         inputs = self._item_inputs(rows)
         if (masked := rows == MASKED).any():
-            inputs[self._tensor(masked)] = 0
+            inputs[on_device(masked)] = 0
         return unit_length(self._last_states(inputs, lengths).cpu().numpy())
 
     @torch.inference_mode()
@@ -148,12 +147,9 @@ class Sequential(Retriever):
         return unit_length(self._item_inputs(rows).cpu().numpy())
 
     def _item_inputs(self, rows: Rows) -> torch.Tensor:
-        ids = self._tensor(taken(self._id_vectors, self._places[rows]))
-        text = self._tensor(self._text.vectors[rows]) if self._text else None
+        ids = on_device(taken(self._id_vectors, self._places[rows]))
+        text = on_device(self._text.vectors[rows]) if self._text else None
         return self._network.item_vectors(ids, text)
-
-    def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(self._device)
 
 
 class SasRec(Sequential):

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from lastword.artifacts.part_files import StoredPart
 from lastword.artifacts.parts import TEXT, Need, Settings, Trainer, Traits
-from lastword.core.arrays import Floats, Rows, best_first, taken, unit_length
+from lastword.core.arrays import Floats, OpenEnded, Rows, best_first, unit_length
 from lastword.data.allowed import Allowed
 from lastword.data.catalog import Catalog
 from lastword.data.values import Context, Query
@@ -40,6 +40,7 @@ class Similar(Retriever):
         self._weight = stored.settings(SimilarSettings).behaviour
         self._text: Any = needs.get("text")
         self._vectors = stored.item_table("vectors", catalog)
+        self._behaviour = OpenEnded(self._vectors)
 
     @classmethod
     def builds_on(cls, settings: Any, traits: Traits) -> dict[str, Need]:
@@ -67,7 +68,7 @@ class Similar(Retriever):
         return found
 
     def evidence(self, state: Likeness, rows: Rows) -> Floats:
-        vectors = self._behaviour(rows)
+        vectors = self._behaviour[rows]
         scores = vectors @ state.behaviour
         if state.text is not None:
             by_text = self._text.item_vectors(rows) @ state.text
@@ -78,8 +79,5 @@ class Similar(Retriever):
 
     def _likeness(self, anchors: Rows) -> Likeness:
         text = self._text and unit_length(self._text.item_vectors(anchors).sum(axis=0))
-        behaviour = self._behaviour(anchors).sum(axis=0) / max(len(anchors), 1)
+        behaviour = self._behaviour[anchors].sum(axis=0) / max(len(anchors), 1)
         return Likeness(behaviour, text if text is not None and text.any() else None)
-
-    def _behaviour(self, rows: Rows) -> Floats:
-        return taken(self._vectors, np.where(rows < len(self._vectors), rows, -1))

@@ -23,7 +23,7 @@ from lastword.methods.soft_llm.network import (
 from lastword.nn.hub import ModelUnavailable, causal_config, model_folder
 from lastword.nn.packing import Packed, own_window
 from lastword.nn.pretrained import load_pretrained, untrained, with_first_layers
-from lastword.nn.threads import best_device
+from lastword.nn.threads import best_device, on_device
 from lastword.nn.weights import exported
 from lastword.training.job import Job
 from lastword.training.loop import run_training_loop
@@ -130,7 +130,7 @@ class _Learner(nn.Module):
         """Each slot predicts its own target and, for less, those of the slots after it."""
         wanted, has_target = np.zeros_like(packed.items), np.zeros(packed.items.shape, bool)
         wanted.flat[slots], has_target.flat[slots] = targets, True
-        positions, asked = self._tensor(packed.positions), self._tensor(has_target)
+        positions, asked = on_device(packed.positions), on_device(has_target)
         places = torch.arange(positions.shape[1], device=positions.device)
         gaps = (places - places[:, None]).clamp(min=0)
         weights = own_window(positions).mT * asked[:, None] * asked[..., None]
@@ -149,9 +149,6 @@ class _Learner(nn.Module):
         return (losses.mean(0) * weights).sum() / weights.sum()
 
     def _items(self, rows: Rows) -> Items:
-        places = self._tensor(rows)
-        ids = self._tensor(self.ids.ids[rows]) if self.ids else None
+        places = on_device(rows)
+        ids = on_device(self.ids.ids[rows]) if self.ids else None
         return self.network.embed(self.text[places], self.collaborative[places], ids, places >= 0)
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.text.device)

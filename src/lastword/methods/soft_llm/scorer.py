@@ -21,7 +21,7 @@ from lastword.methods.soft_llm.network import (
 from lastword.methods.text.retriever import TextSimilarity
 from lastword.nn.linear import compact_type, freeze_linears
 from lastword.nn.pretrained import load_config, untrained
-from lastword.nn.threads import best_device
+from lastword.nn.threads import on_device
 from lastword.nn.weights import loaded
 from lastword.pipeline.stages import Scorer
 
@@ -44,7 +44,6 @@ class SoftLlm(Scorer):
         self._settings = stored.settings(SoftLlmSettings)
         self._collaborative: Sequential = needs["collaborative"]
         self._text: TextSimilarity = needs["text"]
-        self._device = best_device()
         llm = without_vocabulary(untrained(load_config(stored.folder / "llm")))
         weights = stored.group("network")
         widths = self._text.vectors.shape[1], self._collaborative.vectors.shape[1]
@@ -53,7 +52,7 @@ class SoftLlm(Scorer):
         codebooks = self._ids.current.codebooks.shape if self._ids else None
         instruction = torch.tensor(weights["instruction"])
         network = SoftLlmNetwork(self._settings, llm, instruction, widths, codebooks)
-        self._network = loaded(network, weights, self._device)
+        self._network = loaded(network, weights)
         freeze_linears(llm, compact_type())
         self._instruction = self._network.read_instruction()
 
@@ -83,17 +82,14 @@ class SoftLlm(Scorer):
         rows = padded([window[::-1] for window in windows], fill=-1)[:, ::-1]
         positions = padded([np.arange(len(window))[::-1] for window in windows])[:, ::-1].copy()
         reading = self._network.read(
-            self._instruction, self._items(rows), self._tensor(positions), asked=slice(-1, None)
+            self._instruction, self._items(rows), on_device(positions), asked=slice(-1, None)
         )
         scores = reading.scores(self._items(padded(candidates)))
         return torch.stack([sum(scores[1:], scores[0]), *scores[1:]], dim=-1)[:, 0].cpu().numpy()
 
     def _items(self, rows: Rows) -> Items:
         text, collaborative = (
-            self._tensor(source.vectors[rows]) for source in (self._text, self._collaborative)
+            on_device(source.vectors[rows]) for source in (self._text, self._collaborative)
         )
-        ids = self._tensor(self._ids.current.ids[rows]) if self._ids else None
-        return self._network.embed(text, collaborative, ids, self._tensor(rows >= 0))
-
-    def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(self._device)
+        ids = on_device(self._ids.current.ids[rows]) if self._ids else None
+        return self._network.embed(text, collaborative, ids, on_device(rows >= 0))

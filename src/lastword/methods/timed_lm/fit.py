@@ -26,7 +26,7 @@ from lastword.methods.timed_lm.network import (
     TimedLmSettings,
 )
 from lastword.methods.timed_lm.scorer import stored_reader
-from lastword.nn.threads import best_device
+from lastword.nn.threads import best_device, on_device
 from lastword.nn.weights import exported
 from lastword.training.course import CONTINUED
 from lastword.training.job import Job
@@ -161,24 +161,20 @@ class _Learner(nn.Module):
             np.stack([getattr(lesson, name) for lesson in lessons])
             for name in ("rows", "features", "log_weights", "targets", "ages")
         )
-        device = self.network.centre.device
-        batch = Batch.of([own.steps for own in lessons], rows, features.astype(np.float32), device)
+        batch = Batch.of([own.steps for own in lessons], rows, features.astype(np.float32))
         known = torch.ones(rows.shape, dtype=torch.bool)
         if self.training:
             # A served model is some days old, and knows no item that came since.
             known = torch.from_numpy(ages) > self._staleness * torch.rand(len(rows), 1)
             known &= torch.rand(len(rows), 1) > _CODE_DROPOUT
-        text = None if self._text is None else self._tensor(self._text[batch.rows])
+        text = None if self._text is None else on_device(self._text[batch.rows])
         # Only the draws are compared, or the comparison would give the targets away.
         is_draw = np.arange(rows.shape[1]) >= MOST_TARGETS
-        compared = self._tensor(np.where(is_draw, weights, -np.inf))
-        codes = self._tensor(self._codes[batch.rows])
-        scores, _ = self.network(batch, codes, text, known.to(device), compared)
+        compared = on_device(np.where(is_draw, weights, -np.inf))
+        codes = on_device(self._codes[batch.rows])
+        scores, _ = self.network(batch, codes, text, known.to(best_device()), compared)
         # A target is weighted as a draw is, or a small sample would favour rare items.
-        scores = scores + self._tensor(weights)
+        scores = scores + on_device(weights)
         right, others = scores[:, :MOST_TARGETS], scores[:, MOST_TARGETS:].logsumexp(1, True)
-        shares = self._tensor((np.arange(MOST_TARGETS) < targets[:, None]) / targets[:, None])
+        shares = on_device((np.arange(MOST_TARGETS) < targets[:, None]) / targets[:, None])
         return ((torch.logaddexp(right, others) - right) * shares.float()).sum(1).mean()
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.network.centre.device)

@@ -26,6 +26,7 @@ from lastword.methods.timed_lm.steps import STEP_FEATURES, Steps
 from lastword.methods.trending.retriever import TREND_FEATURES
 from lastword.nn.packing import own_window
 from lastword.nn.settings import TransformerSettings
+from lastword.nn.threads import on_device
 from lastword.nn.transformer import CausalTransformer
 
 READS = (*TREND_FEATURES, *ITEM_FEATURES, *USER_FEATURES)
@@ -76,7 +77,7 @@ class Batch:
     features: Tensor
 
     @classmethod
-    def of(cls, steps: Sequence[Steps], candidates: Rows, features: Floats, device: Any) -> "Batch":
+    def of(cls, steps: Sequence[Steps], candidates: Rows, features: Floats) -> "Batch":
         longest = max(len(own.features) for own in steps)
         table = np.zeros((len(steps), longest, STEP_FEATURES), np.float32)
         positions, tokens = np.zeros((len(steps), longest + 1), np.int64), []
@@ -88,8 +89,8 @@ class Batch:
         bags = np.concatenate([own.rows for own in steps])
         rows, places = np.unique(np.concatenate([bags, candidates.ravel()]), return_inverse=True)
         listed = places[len(bags) :].reshape(candidates.shape)
-        arrays = places[: len(bags)], np.concatenate(tokens), table, positions, listed, features
-        return cls(rows, *(torch.from_numpy(array).to(device) for array in arrays))
+        arrays: list[np.ndarray] = [places[: len(bags)], np.concatenate(tokens), table, positions]
+        return cls(rows, *map(on_device, [*arrays, listed, features]))
 
 
 class LlmReader(nn.Module):
@@ -139,7 +140,9 @@ class TimedLmNetwork(nn.Module):
         self.spread: Tensor
         self.register_buffer("centre", torch.zeros(len(READS)))
         self.register_buffer("spread", torch.ones(len(READS)))
-        self.step = _perceptron(STEP_FEATURES, width, 2 * width)
+        self.step = nn.Sequential(
+            nn.Linear(STEP_FEATURES, width), nn.GELU(), nn.Linear(width, 2 * width)
+        )
         self.present = nn.Linear(user, width)
         self.dropout = nn.Dropout(settings.dropout)
         self.norm = nn.LayerNorm(width)
@@ -205,10 +208,6 @@ class TimedLmNetwork(nn.Module):
         relative = (first - mass)[..., None]
         against = hidden + self.rivals(rivals)
         return (relative + self.compared(nn.functional.gelu(against)))[..., 0], taste
-
-
-def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, outputs))
 
 
 def _unit(vectors: Tensor) -> Tensor:

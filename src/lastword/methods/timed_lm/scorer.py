@@ -8,7 +8,7 @@ import torch
 
 from lastword.artifacts.part_files import StoredPart
 from lastword.artifacts.parts import Trainer
-from lastword.core.arrays import Floats, grown, padded
+from lastword.core.arrays import Floats, OpenEnded, padded
 from lastword.data.catalog import Catalog
 from lastword.data.values import Candidates, Query
 from lastword.methods.soft_llm.network import instruction_cache, without_vocabulary
@@ -23,7 +23,7 @@ from lastword.methods.timed_lm.network import (
 from lastword.methods.timed_lm.steps import steps_of
 from lastword.nn.linear import compact_type, freeze_linears
 from lastword.nn.pretrained import load_config, untrained
-from lastword.nn.threads import best_device
+from lastword.nn.threads import on_device
 from lastword.nn.weights import loaded
 from lastword.pipeline.stages import Scorer
 
@@ -39,19 +39,15 @@ class TimedSemanticLm(Scorer):
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         settings = stored.settings(self.settings_type)
-        self._history, self._text, self._device = settings.history, needs.get("text"), best_device()
-        self._codes = stored.item_table("codes", catalog, fill=-1).astype(np.int64)
+        self._history, self._text = settings.history, needs.get("text")
+        self._codes = OpenEnded(stored.item_table("codes", catalog, -1).astype(np.int64), -1)
         reader = stored_reader(stored, settings) if isinstance(settings, TimedLlmSettings) else None
         text_width = self._text.vectors.shape[1] if self._text else None
         network = TimedLmNetwork(settings, reader, stored.tensors["codebooks"].shape[2], text_width)
-        self._network = loaded(network, stored.group("network"), self._device)
+        self._network = loaded(network, stored.group("network"))
         if reader:
             freeze_linears(reader.llm, compact_type())
             reader.cached = instruction_cache(reader.llm, reader.instruction)
-
-    def follow(self, catalog: Catalog) -> None:
-        if len(catalog) > len(self._codes):
-            self._codes = grown(self._codes, len(catalog), -1)
 
     @torch.inference_mode()
     def judge(
@@ -63,18 +59,15 @@ class TimedSemanticLm(Scorer):
         weights = np.full(candidates.shape, -np.inf, np.float32)
         for lane, found in enumerate(retrieved):
             features[lane, : len(found.rows)], weights[lane, : len(found.rows)] = found.evidence, 0
-        batch = Batch.of(steps, candidates, features, self._device)
-        text = self._tensor(self._text.vectors[batch.rows]) if self._text else None
-        codes, known = self._tensor(self._codes[batch.rows]), self._tensor(weights == 0)
-        columns = self._network(batch, codes, text, known, self._tensor(weights))
+        batch = Batch.of(steps, candidates, features)
+        text = on_device(self._text.vectors[batch.rows]) if self._text else None
+        codes, known = on_device(self._codes[batch.rows]), on_device(weights == 0)
+        columns = self._network(batch, codes, text, known, on_device(weights))
         scores = torch.stack(columns, dim=-1).cpu().numpy()
         return [
             (scores[lane, : len(found.rows)], len(steps[lane].features) + 1)
             for lane, found in enumerate(retrieved)
         ]
-
-    def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(self._device)
 
 
 class TimedSoftLlm(TimedSemanticLm):

@@ -1,7 +1,6 @@
 """What completes the item on the page, or the cart."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,11 @@ from pydantic import Field
 
 from lastword.artifacts.part_files import StoredPart
 from lastword.artifacts.parts import TEXT, Need, Settings, Trainer, Traits
-from lastword.core.arrays import NO_SCORES, Floats, Rows, best_first, grown
-from lastword.data.allowed import Allowed
+from lastword.core.arrays import NO_SCORES, OpenEnded, Rows
 from lastword.data.catalog import Catalog
 from lastword.data.counts import HALF_LIFE_HOURS
 from lastword.data.values import Context, Query
-from lastword.pipeline.stages import Retriever
+from lastword.pipeline.stages import Listed, ListingRetriever
 
 _TREND_COLUMN = HALF_LIFE_HOURS.index(72)
 _SHARE_PRIOR = 0.1  # of an average item's share, so that a rare item's trend is not noise
@@ -37,14 +35,7 @@ class TogetherSettings(Settings):
     """The share of its score that an item keeps if its text is like a lone anchor's."""
 
 
-@dataclass(frozen=True, slots=True)
-class Completions:
-    rows: Rows
-    """Sorted."""
-    scores: Floats
-
-
-class Together(Retriever):
+class Together(ListingRetriever):
     trainer = Trainer("lastword.methods.together.fit:fit_together", 0.1)
     settings_type = TogetherSettings
     features = ("together",)
@@ -52,7 +43,7 @@ class Together(Retriever):
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self._settings = stored.settings(TogetherSettings)
         self._text: Any = needs.get("text")
-        self._spans = stored.item_table("spans", catalog)  # each item's first link and link count
+        self._spans = OpenEnded(stored.item_table("spans", catalog))  # first link, and how many
         self._shares = stored.item_table("shares", catalog)
         self._prior = _SHARE_PRIOR / max(int(np.count_nonzero(stored.tensors["shares"])), 1)
         self._neighbours = stored.rows_in(catalog)[stored.tensors["neighbours"]]
@@ -62,42 +53,24 @@ class Together(Retriever):
     def builds_on(cls, settings: Any, traits: Traits) -> dict[str, Need]:
         return {"text": TEXT} if "text" in traits and settings.alternatives < 1 else {}
 
-    def follow(self, catalog: Catalog) -> None:
-        if len(catalog) > len(self._spans):
-            self._spans = grown(self._spans, len(catalog))
-
     def can_answer(self, query: Query) -> bool:
-        return bool(self._spans[query.anchors, 1].any())
+        return bool(self._spans[query.anchors][:, 1].any())
 
-    def states(self, queries: Sequence[Query], context: Context) -> list[Completions]:
+    def states(self, queries: Sequence[Query], context: Context) -> list[Listed]:
         return [self._completions(query, context) for query in queries]
 
-    def search(
-        self, states: Sequence[Completions], allowed: Sequence[Allowed], depths: Sequence[int]
-    ) -> list[Rows]:
-        return [
-            permitted.first(state.rows[best_first(state.scores)], depth)
-            for state, permitted, depth in zip(states, allowed, depths, strict=True)
-        ]
-
-    def evidence(self, state: Completions, rows: Rows) -> Floats:
-        if not len(state.rows):
-            return np.zeros((len(rows), 1), np.float32)
-        places = np.minimum(state.rows.searchsorted(rows), len(state.rows) - 1)
-        return (state.scores[places] * (state.rows[places] == rows))[:, None]
-
-    def _completions(self, query: Query, context: Context) -> Completions:
+    def _completions(self, query: Query, context: Context) -> Listed:
         starts, counts = self._spans[query.anchors].T
         links = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
         links = links[self._neighbours[links] >= 0]
         links = links[~np.isin(self._neighbours[links], query.anchors)]
         rows, slots = np.unique(self._neighbours[links], return_inverse=True)
         if not len(rows):
-            return Completions(rows, NO_SCORES)
+            return Listed(rows, NO_SCORES[:, None])
         bought = query.bought.searchsorted(rows, "right") - query.bought.searchsorted(rows)
         scores = np.bincount(slots, self._weights[links]) * self._trends(rows, query, context)
         scores = scores * (1 + bought) ** self._settings.repeats
-        return Completions(rows, self._demoted(rows, scores, query.anchors).astype(np.float32))
+        return Listed(rows, self._demoted(rows, scores, query.anchors).astype(np.float32)[:, None])
 
     def _trends(self, rows: Rows, query: Query, context: Context) -> np.ndarray | float:
         counts = context.counts

@@ -5,7 +5,7 @@ from typing import Any
 
 from lastword.artifacts.part_files import StoredPart
 from lastword.artifacts.parts import Trainer
-from lastword.core.arrays import Floats, Rows, grown
+from lastword.core.arrays import Floats, OpenEnded, Rows
 from lastword.data.catalog import Catalog
 from lastword.pipeline.stages import FeatureSource
 
@@ -17,12 +17,7 @@ class Trend(FeatureSource):
     features = ("trend",)
 
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
-        self._scores = stored.item_table("scores", catalog)
-
-    def follow(self, catalog: Catalog) -> None:
-        if len(catalog) == len(self._scores):
-            return
-        self._scores = grown(self._scores, len(catalog))
+        self._scores = OpenEnded(stored.item_table("scores", catalog))
 
     def evidence(self, state: Rows, rows: Rows) -> Floats:
-        return self._scores[rows, None]
+        return self._scores[rows][:, None]

@@ -82,7 +82,7 @@ class Exposure:
         settings = sorted({0.0, own, self._diversity} if has_vectors else {own})
         passes = len(settings) * self._rounds
         for setting in settings:
-            grounding = pipeline.grounding.with_diversity(setting)
+            grounding = replace(pipeline.grounding, diversity=setting)
             varied = Pipeline(
                 retrieval if setting else pipeline.retrieval, pipeline.decider, grounding
             )

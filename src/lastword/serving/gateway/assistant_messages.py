@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from lastword.assistant.chat.state import Constraints, Tool
 from lastword.assistant.values import SHOTS, Method
@@ -41,8 +41,6 @@ class ChatItem(BaseModel):
 
 
 class ChatReply(BaseModel):
-    model_config = ConfigDict(protected_namespaces=())
-
     conversation_id: str
     reply: str
     items: list[ChatItem]
@@ -66,8 +64,6 @@ class ExplainRequest(Body):
 
 
 class Explained(Explanation):
-    model_config = ConfigDict(protected_namespaces=())
-
     item_id: str
     title: str | None
     variant: str

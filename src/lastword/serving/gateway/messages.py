@@ -2,12 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    model_validator,
-)
+from pydantic import BaseModel, Field, model_validator
 
 from lastword.artifacts.models import VERSION_PATTERN
 from lastword.core.workspace import NAME_PATTERN
@@ -73,8 +68,6 @@ class Trace(BaseModel):
 
 
 class Recommendation(BaseModel):
-    model_config = ConfigDict(protected_namespaces=())
-
     request_id: str
     variant: str
     model_version: str

@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 
 from lastword.core.errors import InputError, LastwordError
-from lastword.serving.host.environment import environment
 
 _ONE_THREAD = (
     "OMP_NUM_THREADS",
@@ -58,7 +58,7 @@ def ray_cluster(
         for name, value in REPLICA_ENVIRONMENT.items()
         if tuned or not name.startswith("RAY_SERVE_")
     }
-    with environment(settings | ({} if address else confinement(scratch))):
+    with patch.dict(os.environ, settings | ({} if address else confinement(scratch))):
         import ray
 
         try:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from fastapi import Request
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from lastword.artifacts.models import ModelStore
 from lastword.artifacts.records import RecordStore
@@ -29,8 +29,6 @@ class ServedDataset(BaseModel):
 
 
 class Variant(BaseModel):
-    model_config = ConfigDict(protected_namespaces=())
-
     variant: str
     model_version: str = Field(description="The newest.")
     versions: list[str]

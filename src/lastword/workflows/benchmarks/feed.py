@@ -24,9 +24,9 @@ from lastword.offline_eval.machine import this_machine
 from lastword.offline_eval.report.sections import Section
 from lastword.offline_eval.report.tables import Table
 from lastword.workflows.benchmarks.performance.load import request_bodies
-from lastword.workflows.benchmarks.performance.processes import ChildServer, apart, run_command
 from lastword.workflows.benchmarks.performance.scale import copied_ids, write_copies
 from lastword.workflows.benchmarks.performance.traffic import Traffic, Trial, json_session
+from lastword.workflows.processes import ChildServer, apart, run_command
 
 log = logging.getLogger(__name__)
 

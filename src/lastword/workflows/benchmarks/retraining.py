@@ -31,7 +31,7 @@ from lastword.pipeline.recipes.recipe import Recipe
 from lastword.serving.host.private_redis import private_redis
 from lastword.serving.state.connection import connect, key
 from lastword.training.train import train
-from lastword.workflows.benchmarks.performance.processes import child_server
+from lastword.workflows.processes import child_server
 from lastword.workflows.retraining.run import retrain
 
 log = logging.getLogger(__name__)

@@ -28,8 +28,8 @@ from lastword.methods.generative.p5 import CidSettings, P5Settings, T5Settings
 from lastword.methods.generative.t5.exchange import copy_pretrained
 from lastword.methods.generative.t5.lanes import END, Lanes
 from lastword.methods.generative.t5.network import T5, Shape
-from lastword.nn.hub import ModelUnavailable, model_folder
-from lastword.nn.pretrained import load_config, load_pretrained, load_tokenizer
+from lastword.nn.hub import ModelUnavailable, model_config, model_folder
+from lastword.nn.pretrained import load_pretrained, load_tokenizer
 from lastword.training.job import Job
 
 _MOST_TEXTS = 200_000
@@ -42,10 +42,7 @@ Turn = Sequence[Task]
 
 
 def check_t5(settings: T5Settings, events: Sequences) -> None:
-    try:
-        config = load_config(model_folder(settings.model))
-    except (OSError, ValueError) as error:
-        raise ModelUnavailable(settings.model, error) from error
+    config = model_config(settings.model)
     if config.model_type != "t5" or any(getattr(config, n) != v for n, v in _ORIGINAL_T5.items()):
         raise ModelUnavailable(settings.model, "it is not an original T5, as google-t5/t5-small is")
 

@@ -18,12 +18,12 @@ from lastword.offline_eval.machine import this_machine
 from lastword.workflows.benchmarks.performance.events import measure_events, steady_events
 from lastword.workflows.benchmarks.performance.limit import measure_limit
 from lastword.workflows.benchmarks.performance.load import LoadResult, request_bodies
-from lastword.workflows.benchmarks.performance.processes import (
+from lastword.workflows.benchmarks.performance.traffic import Capacity, Traffic, json_session
+from lastword.workflows.processes import (
     ChildServer,
     child_server,
     run_command,
 )
-from lastword.workflows.benchmarks.performance.traffic import Capacity, Traffic, json_session
 from lastword.workflows.studies import side_workspace
 
 log = logging.getLogger(__name__)

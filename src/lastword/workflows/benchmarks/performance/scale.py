@@ -16,8 +16,8 @@ from lastword.data.dataset import Dataset
 from lastword.offline_eval.replay import Replayer
 from lastword.offline_eval.report.sections import Section
 from lastword.offline_eval.report.tables import Cell, Table
-from lastword.workflows.benchmarks.performance.processes import Cost
 from lastword.workflows.benchmarks.performance.traffic import Trial
+from lastword.workflows.processes import Cost
 
 DEPTH = 100
 RECALL_USERS = 500
