@@ -40,7 +40,7 @@ def test_a_recipe_extends_another(tmp_path, encoding):
         ("retrievers: [a", "not valid YAML.*line 1"),
         ("retrievers: !!python/name:os.getcwd", "not valid YAML"),
         ("extends: bad.yaml", "extends itself"),
-        ("extends: sasrek", "one of: bert4rec, bigrec"),
+        ("extends: sasrek", "one of: beeformer, bert4rec"),
         ("extends: missing.yaml", "can't be read"),
         ("{extends: sasrec, candidate: 5}", "candidate: there is no such field"),
         ("{extends: sasrec, name: ../up}", "name: give a name"),
