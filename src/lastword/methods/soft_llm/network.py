@@ -25,6 +25,7 @@ _CODE_DROPOUT = 0.2
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_INSTRUCTION = "A shopper chose these products, oldest first. Predict the next one:"
+LAST = slice(-1, None)
 KeysAndValues = list[tuple[Tensor, Tensor]]
 
 
@@ -61,6 +62,10 @@ class Items:
     """Projected from text and collaborative vectors."""
     codes: Tensor | None
     """The sum of their codes' embeddings, and last a bias."""
+
+    def slots(self, these: slice) -> "Items":
+        codes = None if self.codes is None else self.codes[:, these]
+        return Items(self.text[:, these], self.vectors[:, these], codes)
 
 
 @dataclass(frozen=True)
@@ -103,8 +108,10 @@ class _Codes(nn.Module):
     def forward(self, ids: Tensor, shown: Tensor) -> Tensor:
         """Takes items by views by (levels + 1). The counters are not read."""
         tokens = ids[..., :-1].flatten(-2).reshape(-1, len(self.first)) + self.first
-        weights = torch.ones(tokens.shape, device=tokens.device)
-        weights = nn.functional.dropout(weights, _CODE_DROPOUT, self.training)
+        weights = None
+        if self.training:
+            weights = torch.ones(tokens.shape, device=tokens.device)
+            weights = nn.functional.dropout(weights, _CODE_DROPOUT)
         sums = self.table(tokens, per_sample_weights=weights).unflatten(0, shown.shape)
         return torch.cat([sums, self.bias(sums)], dim=-1) * shown[..., None]
 
@@ -163,9 +170,8 @@ class SoftLlmNetwork(nn.Module):
         codes = 0 if history.codes is None else history.codes[..., :-1]
         items = self.entry(history.vectors + codes)
         with mixed_precision(items.device, self.training):
-            hidden = hidden_states(
-                self.llm, instruction, self.soft_token(items), positions, visible
-            )
+            states_of = last_window_states if asked == LAST else hidden_states
+            hidden = states_of(self.llm, instruction, self.soft_token(items), positions)
         # The skip path spares the frozen layers from having to carry each item through.
         states = items + self.exit(hidden.float())
         direction = _unit(self.direction(states[:, asked])) / self._temperature
@@ -191,7 +197,7 @@ def instruction_cache(llm: Any, instruction: Tensor) -> KeysAndValues:
 
 
 def hidden_states(
-    llm: Any, instruction: KeysAndValues, tokens: Tensor, positions: Tensor, visible: Tensor
+    llm: Any, instruction: KeysAndValues, tokens: Tensor, positions: Tensor
 ) -> Tensor:
     """Of soft tokens, lanes by slots, that follow the instruction."""
     lanes, before = len(positions), instruction[0][0].shape[2]
@@ -199,13 +205,22 @@ def hidden_states(
     for layer, pair in enumerate(instruction):
         keys, values = (tensor.expand(lanes, -1, -1, -1) for tensor in pair)
         cache.update(keys, values, layer)
-    hidden = ~nn.functional.pad(visible, (before, 0), value=True)
+    hidden = ~nn.functional.pad(own_window(positions), (before, 0), value=True)
     return llm(
         inputs_embeds=tokens,
         attention_mask=hidden[:, None] * torch.finfo(torch.float32).min,
         position_ids=positions + before,
         cache=cache,
     ).last_hidden_state
+
+
+def last_window_states(
+    llm: Any, instruction: KeysAndValues, tokens: Tensor, positions: Tensor
+) -> Tensor:
+    """The same for each lane's last window alone, so that its padding costs the LLM nothing."""
+    real, states = own_window(positions)[:, -1], torch.zeros_like(tokens)
+    states[real] = hidden_states(llm, instruction, tokens[real][None], positions[real][None])[0]
+    return states
 
 
 def _unit(vectors: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from lastword.data.catalog import Catalog
 from lastword.methods.semantic_ids.catalog_ids import CatalogIds
 from lastword.methods.sequential.retriever import Sequential
 from lastword.methods.soft_llm.network import (
+    LAST,
     Items,
     SoftLlmNetwork,
     SoftLlmSettings,
@@ -26,7 +27,7 @@ from lastword.nn.weights import loaded
 from lastword.pipeline.stages import Scorer
 
 _BLANK = np.array([-1])
-_AT_ONCE = 32
+_AT_ONCE = 16
 
 
 class SoftLlm(Scorer):
@@ -81,10 +82,13 @@ class SoftLlm(Scorer):
         # Padding goes in front, as windows of one blank, so that every lane ends in a last item.
         rows = padded([window[::-1] for window in windows], fill=-1)[:, ::-1]
         positions = padded([np.arange(len(window))[::-1] for window in windows])[:, ::-1].copy()
-        reading = self._network.read(
-            self._instruction, self._items(rows), on_device(positions), asked=slice(-1, None)
+        items = self._items(np.hstack([rows, padded(candidates)]))
+        history, offered = (
+            items.slots(slice(rows.shape[1])),
+            items.slots(slice(rows.shape[1], None)),
         )
-        scores = reading.scores(self._items(padded(candidates)))
+        reading = self._network.read(self._instruction, history, on_device(positions), LAST)
+        scores = reading.scores(offered)
         return torch.stack([sum(scores[1:], scores[0]), *scores[1:]], dim=-1)[:, 0].cpu().numpy()
 
     def _items(self, rows: Rows) -> Items:

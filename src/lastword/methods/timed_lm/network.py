@@ -24,7 +24,6 @@ from lastword.methods.soft_llm.network import (
 )
 from lastword.methods.timed_lm.steps import STEP_FEATURES, Steps
 from lastword.methods.trending.retriever import TREND_FEATURES
-from lastword.nn.packing import own_window
 from lastword.nn.settings import TransformerSettings
 from lastword.nn.threads import on_device
 from lastword.nn.transformer import CausalTransformer
@@ -112,9 +111,7 @@ class LlmReader(nn.Module):
         lanes = max(1, round(self._share * len(tokens))) if self.training else len(tokens)
         instruction = self.cached or instruction_cache(self.llm, self.instruction)
         inputs, positions = self.soft_token(tokens[:lanes]), positions[:lanes]
-        states = self.exit(
-            hidden_states(self.llm, instruction, inputs, positions, own_window(positions))
-        )
+        states = self.exit(hidden_states(self.llm, instruction, inputs, positions))
         return nn.functional.pad(states, (0, 0, 0, 0, 0, len(tokens) - lanes))
 
 
