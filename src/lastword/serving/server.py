@@ -71,7 +71,7 @@ class RunningServer:
         while not self._stop.requested:
             if not self._is_up():
                 raise LastwordError("Ray has stopped, so the server ends. Start it again.")
-            time.sleep(0.2)
+            time.sleep(0.5)
 
 
 @contextmanager

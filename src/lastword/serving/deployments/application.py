@@ -24,6 +24,7 @@ _QUIET = {"log_level": "WARNING", "enable_access_log": False}
 # A gateway has at most one call out for each model and replica, however long its queue is. So
 # Serve's count of ongoing requests is the share of time that a replica is busy, and never more.
 _BUSY_SHARE = 0.7
+_UNHURRIED: dict[str, Any] = {"health_check_period_s": 4}  # for those that no slate waits for
 
 
 @contextmanager
@@ -83,7 +84,7 @@ def application(
     at_home = home | no_gpu
     # It reads users' ratings and reviews, which stay out of the bucket. It loads torch at its first
     # use, which can hold a health check up.
-    assistant = deployment(Assistant, "assistant", at_home, health_check_timeout_s=60)
+    assistant = deployment(Assistant, "assistant", at_home, health_check_timeout_s=60, **_UNHURRIED)
     gateways: dict[str, Any] = {"num_replicas": options.gateway_replicas}
     if spec.standalone or options.spread:
         gateways["graceful_shutdown_timeout_s"] = DRAIN_SECONDS + 5
@@ -93,7 +94,7 @@ def application(
         spec,
         stages.get("retrieval"),
         stages["lm"],
-        deployment(Control, "control", home).bind(spec),
+        deployment(Control, "control", home, **_UNHURRIED).bind(spec),
         assistant.bind(spec),
     )
 

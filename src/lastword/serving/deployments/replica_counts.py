@@ -5,11 +5,12 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+import ray
 from ray import serve
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 2.0
+_POLL_SECONDS = 1.0
 
 
 def follow_replicas(app_name: str, tell: Callable[[str, int], None]) -> Callable[[], None]:
@@ -17,15 +18,27 @@ def follow_replicas(app_name: str, tell: Callable[[str, int], None]) -> Callable
     stopped = threading.Event()
 
     def follow() -> None:
+        steady: set[str] = set()
         while not stopped.is_set():
             with suppress(Exception):  # this thread must outlive any one failure
-                for name, status in serve.status().applications[app_name].deployments.items():
-                    states = status.replica_states.items()
-                    tell(name, sum(count for state, count in states if state == "RUNNING"))
+                # Serve's status takes 50 ms to read, so it is asked only while actors come and go.
+                actors = {str(each) for each in ray.util.list_named_actors(all_namespaces=True)}
+                if actors != steady:
+                    steady = actors if _tell_counts(app_name, tell) else set()
             stopped.wait(_POLL_SECONDS)
 
     threading.Thread(target=follow, daemon=True).start()
     return stopped.set
+
+
+def _tell_counts(app_name: str, tell: Callable[[str, int], None]) -> bool:
+    """Says whether every replica is running."""
+    states = set()
+    for name, status in serve.status().applications[app_name].deployments.items():
+        counts = {state: count for state, count in status.replica_states.items() if count}
+        tell(name, sum(count for state, count in counts.items() if state == "RUNNING"))
+        states |= set(counts)
+    return all(state == "RUNNING" for state in states)
 
 
 def announce_replacements(app_name: str) -> Callable[[], None]:

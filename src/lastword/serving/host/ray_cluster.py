@@ -37,6 +37,7 @@ REPLICA_ENVIRONMENT = dict.fromkeys(_ONE_THREAD, "1") | {
     "RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS": "1",
     "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(256 * 2**20),
     "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "10000",  # or each replica wakes ten times a second
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.25",
     "no_grpc_proxy": "0.0.0.0/0,127.0.0.1,localhost",
 }
 _OBJECT_STORE_BYTES = 80 * 2**20  # about Ray's least; batches travel over gRPC
@@ -65,6 +66,10 @@ def ray_cluster(
             _start(address, scratch)
             children = set(psutil.Process().children()) - bystanders
             vital = [child for child in children if _name(child) in ("gcs_server", "raylet")]
+            for child in children:
+                if any(word.endswith("log_monitor.py") for word in child.cmdline()):
+                    child.kill()  # it reads every log ten times a second, for nobody
+                    child.wait()
             yield lambda: all(map(_name, vital))
         finally:
             started = set(psutil.Process().children(recursive=True)) - bystanders
@@ -135,7 +140,10 @@ def _start(address: str | None, scratch: Path) -> None:
         "include_dashboard": False,
         "object_store_memory": _OBJECT_STORE_BYTES,
         "_temp_dir": str(scratch),
-        "_system_config": {"enable_metrics_collection": False},
+        "_system_config": {
+            "enable_metrics_collection": False,
+            "raylet_report_resources_period_milliseconds": 1000,  # there is no other node to tell
+        },
     }
     their_cluster = {"address": address, "runtime_env": {"env_vars": REPLICA_ENVIRONMENT}}
     settings: dict[str, Any] = their_cluster if address else own_cluster
