@@ -35,7 +35,7 @@ def small_recipe(variant, steps=120, encoder=None, **fields):
             part.model_extra.update(batch_size=24, history=5)
         if part.method in (*FROM_SCRATCH, *TUNED_T5):
             part.model_extra.update(min_steps=steps, max_steps=steps)
-        if part.method == "text" and encoder:
+        if part.method in ("text", "beeformer") and encoder:
             part.model_extra.update(encoder=encoder)
     return recipe.model_copy(update=fields)
 

@@ -82,10 +82,14 @@ def test_encoding_in_chunks_gives_the_whole_batchs_gradient(shop, monkeypatch):
     assert model.diagnostics["beeformer"]["gap"] < 1e-3
 
 
-def test_every_part_that_reads_text_takes_its_vectors(shop):
-    default = load_recipe("soft-llm")
-    for part in default.retrievers:
-        part.method = "beeformer" if part.method == "text" else part.method
-    plan = plan_model(default, shop[1].catalog)
-    assert "text" not in {part.method for part in plan.parts}
-    assert plan.decider.needs["lm"].needs["text"].method == "beeformer"
+def test_the_default_reads_its_vectors_but_for_telling_alternatives_apart(shop, tmp_path):
+    (tmp_path / "plain.yaml").write_text(
+        "{extends: soft-llm, settings: {text: {encoder: word-hashing}, beeformer: {epochs: 2}}}"
+    )
+    plan = plan_model(load_recipe(str(tmp_path / "plain.yaml")), shop[1].catalog)
+    tuned = plan.decider.needs["lm"].needs["text"]
+    assert tuned.method == "beeformer" and tuned in plan.retrieval.retrievers
+    assert plan.retrieval.retrievers[0].needs["text"] == tuned
+    untuned = plan.scenarios["similar"]["retriever"].needs["text"]
+    assert untuned.method == "text"
+    assert tuned.settings["encoder"] == untuned.settings["encoder"] == "word-hashing"

@@ -56,10 +56,14 @@ class Need:
     """None passes on those of the needing part's settings that the method knows."""
     borrowed: bool = False
     """Whether it is left out unless the recipe has it."""
+    exact: bool = False
+    """Whether another of its family gives it only their common settings, and can't stand in."""
 
 
 COLLABORATIVE = Need("sasrec", {"text": True})
 TEXT = Need("text", {})
+UNTUNED_TEXT = Need("text", {}, exact=True)
+"""For telling alternatives from complements, which tuned vectors draw together."""
 
 Traits = frozenset[Literal["text", "titles", "reviews", "times"]]
 """What the dataset has. It has times when it is trained under `temporal`."""

@@ -226,6 +226,10 @@ class _Planner:
         family = part_type(need.method).family
         for spec in self._recipe.retrievers:
             if spec.method == need.method or (family and part_type(spec.method).family == family):
+                if need.exact:
+                    known = part_type(need.method).settings_type.model_fields
+                    common = {name: value for name, value in spec.settings.items() if name in known}
+                    return self.part(PartSpec(method=need.method, **common), Retriever)
                 return self.part(spec, Retriever)
         if need.borrowed:
             return None

@@ -6,7 +6,7 @@ retrievers:
   - affinity
   - due
   - trending
-  - text
+  - beeformer
   - popular
   - graph
   - trend
@@ -17,5 +17,6 @@ scenarios:
   together: {retriever: together}
 profiles:
   gpu:
+    beeformer: {layers: 12, items: 10000}
     sasrec: {history: 50, negatives: 8192, epochs: 60, max_steps: 100000}
     gru4rec: {history: 50, negatives: 8192, epochs: 60, max_steps: 100000}

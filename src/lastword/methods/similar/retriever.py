@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from lastword.artifacts.part_files import StoredPart
-from lastword.artifacts.parts import TEXT, Need, Settings, Trainer, Traits
+from lastword.artifacts.parts import UNTUNED_TEXT, Need, Settings, Trainer, Traits
 from lastword.core.arrays import Floats, OpenEnded, Rows, best_first, unit_length
 from lastword.data.allowed import Allowed
 from lastword.data.catalog import Catalog
@@ -44,7 +44,7 @@ class Similar(Retriever):
 
     @classmethod
     def builds_on(cls, settings: Any, traits: Traits) -> dict[str, Need]:
-        return {"text": TEXT} if "text" in traits else {}
+        return {"text": UNTUNED_TEXT} if "text" in traits else {}
 
     def can_answer(self, query: Query) -> bool:
         likeness = self._likeness(query.anchors)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from lastword.artifacts.part_files import StoredPart
-from lastword.artifacts.parts import TEXT, Need, Settings, Trainer, Traits
+from lastword.artifacts.parts import UNTUNED_TEXT, Need, Settings, Trainer, Traits
 from lastword.core.arrays import NO_SCORES, OpenEnded, Rows
 from lastword.data.catalog import Catalog
 from lastword.data.counts import HALF_LIFE_HOURS
@@ -51,7 +51,7 @@ class Together(ListingRetriever):
 
     @classmethod
     def builds_on(cls, settings: Any, traits: Traits) -> dict[str, Need]:
-        return {"text": TEXT} if "text" in traits and settings.alternatives < 1 else {}
+        return {"text": UNTUNED_TEXT} if "text" in traits and settings.alternatives < 1 else {}
 
     def can_answer(self, query: Query) -> bool:
         return bool(self._spans[query.anchors][:, 1].any())

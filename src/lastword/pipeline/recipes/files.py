@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from lastword.core.errors import InputError, describe_invalid
 from lastword.core.workspace import checked_name
 from lastword.pipeline.recipes.recipe import PartSpec, Profile, Recipe
+from lastword.pipeline.registry import built_in_methods, part_type
 
 _BUILT_IN = {path.stem: path for path in Path(__file__).parents[2].glob("methods/*/*.yaml")}
 SettingsByMethod = dict[str, dict[str, Any]]
@@ -86,6 +87,7 @@ def _load(path: Path, profile: Profile, children: tuple[Path, ...]) -> Recipe:
 def _apply(settings: SettingsByMethod, parts: list[PartSpec], path: Path) -> None:
     for method, values in settings.items():
         matching = [part for part in parts if part.method == method]
+        matching = matching or [part for part in parts if _family(part) == method]
         if not matching:
             raise InputError(
                 f"The recipe {path} has settings for {method!r}, but no such part. "
@@ -94,6 +96,11 @@ def _apply(settings: SettingsByMethod, parts: list[PartSpec], path: Path) -> Non
         for part in matching:
             assert part.model_extra is not None
             part.model_extra.update(values)
+
+
+def _family(part: PartSpec) -> str | None:
+    """Settings for `text` go to the retriever that stands in for it."""
+    return part_type(part.method).family if part.method in built_in_methods() else None
 
 
 def _read(path: Path) -> Any:
