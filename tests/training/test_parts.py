@@ -14,6 +14,7 @@ from lastword.methods.fusion.head import Head, HeadSettings
 from lastword.methods.fusion.head_fit import fit_head
 from lastword.methods.semantic_ids.fit import checked_code_use, learn_mixed_ids, learn_semantic_ids
 from lastword.methods.semantic_lm.network import SemanticLmSettings
+from lastword.methods.sequential.spectral import spectral_vectors
 from lastword.nn.settings import NetworkSettings
 from lastword.pipeline.recipes import load_recipe
 from lastword.training.job import Clock
@@ -101,3 +102,14 @@ def test_the_prior_keeps_a_head_from_learning_noise():
         return torch.nn.functional.cross_entropy(torch.tensor(scores), torch.tensor(targets[200:]))
 
     assert held_out_loss(HeadSettings()) < held_out_loss(HeadSettings(prior=0)) - 0.1
+
+
+def test_a_spectral_start_puts_items_that_share_users_together():
+    random = np.random.default_rng(0)
+    histories = [random.permutation(20)[:5] + 20 * (user % 10) for user in range(600)]
+    events = Sequences(np.concatenate(histories), np.arange(0, 3001, 5))
+    vectors = spectral_vectors(events, 201, width=16, steps=16, seed=0)
+    likeness, shelves = vectors[:200] @ vectors[:200].T, np.arange(200) // 20
+    together = shelves[:, None] == shelves
+    assert likeness[together].mean() > 0.5 > 5 * abs(likeness[~together].mean())
+    assert not vectors[200].any()

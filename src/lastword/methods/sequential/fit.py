@@ -13,6 +13,7 @@ from lastword.data.catalog import Catalog
 from lastword.data.splits import Cases
 from lastword.methods.sequential.network import NextItemNetwork
 from lastword.methods.sequential.retriever import Bert4RecSettings, SequentialSettings
+from lastword.methods.sequential.spectral import spectral_vectors
 from lastword.nn.packing import MASKED, Packed
 from lastword.nn.threads import best_device
 from lastword.nn.weights import exported
@@ -24,6 +25,7 @@ from lastword.training.windows import Windows
 
 # How often an item's id vector is withheld, so that text alone can stand for a new item.
 _ID_DROPOUT = 0.1
+_SPECTRAL_SIZE = 0.2  # of each number; smaller ones are soon overwritten
 _VALIDATED_ITEMS = 25_000
 
 
@@ -75,6 +77,9 @@ class Learner(nn.Module):
         self._is_large = len(self.trained) >= LARGE_CATALOG
         id_vectors = torch.zeros(len(job.catalog), settings.width)
         id_vectors[self.trained] = 0.02 * torch.randn(len(self.trained), settings.width)
+        if steps := settings.spectral_steps:
+            start = spectral_vectors(job.events, len(job.catalog), settings.width, steps, job.seed)
+            id_vectors += _SPECTRAL_SIZE * settings.width**0.5 * torch.from_numpy(start)
         self.id_vectors = nn.Parameter(id_vectors)
 
     def start_from(self, twin: StoredPart, catalog: Catalog) -> None:

@@ -30,6 +30,9 @@ class SequentialSettings(NetworkSettings):
     """Adds a projection of each item's text vector to its id vector, if items have text."""
     negatives: int = Field(1024, ge=1)
     temperature: float = Field(0.1, ge=0.02)
+    spectral_steps: int = Field(16, ge=0, le=1000)
+    """Of the id vectors' start from who took what. With 0 it is random, and needs more epochs."""
+    epochs: int = Field(8, ge=1)
 
     def reader(self) -> torch.nn.Module:
         raise NotImplementedError
@@ -48,6 +51,7 @@ class Bert4RecSettings(SequentialSettings, TransformerSettings):
     masked: float = Field(0.4, gt=0, lt=1)
     """The share of a training window's items that are hidden."""
     dropout: float = Field(0.3, ge=0, lt=1)
+    spectral_steps: int = Field(0, ge=0, le=1000)
     epochs: int = Field(40, ge=1)
 
     def reader(self) -> torch.nn.Module:
@@ -84,9 +88,14 @@ class Sequential(Retriever):
 
     @classmethod
     def adapted(cls, method: str, settings: Any, traits: Traits) -> tuple[str, Any]:
+        if "text" not in traits:
+            settings = settings.model_copy(update={"text": False})
         if "times" in traits:  # live counts carry much of it, and such a log is trained on nightly
-            settings = settings.with_defaults(epochs=10, max_steps=500, width=64, negatives=512)
-        return method, settings if "text" in traits else settings.model_copy(update={"text": False})
+            small = {"epochs": 10, "max_steps": 500, "width": 64, "negatives": 512}
+            return method, settings.with_defaults(**small, spectral_steps=0)
+        if settings.text:  # which gives related items a like start too
+            return method, settings.with_defaults(spectral_steps=0, epochs=max(settings.epochs, 20))
+        return method, settings
 
     @classmethod
     def builds_on(cls, settings: Any, traits: Traits) -> dict[str, Need]:

@@ -62,7 +62,7 @@ class Enlarger:
         """The median of SASRec's first real training steps on the copies."""
         reuse_freed_memory()
         ends: list[float] = []
-        settings = SasRecSettings(min_steps=_TIMED_STEPS, max_steps=_TIMED_STEPS)
+        settings = SasRecSettings(min_steps=_TIMED_STEPS, max_steps=_TIMED_STEPS, spectral_steps=0)
         with register_optimizer_step_post_hook(lambda *_: ends.append(time.perf_counter())):
             part_type("sasrec").trainer.fit(self._job("sasrec"), settings)
         return median(end - start for start, end in pairwise(ends))
