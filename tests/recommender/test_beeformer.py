@@ -93,3 +93,12 @@ def test_the_default_reads_its_vectors_but_for_telling_alternatives_apart(shop, 
     untuned = plan.scenarios["similar"]["retriever"].needs["text"]
     assert untuned.method == "text"
     assert tuned.settings["encoder"] == untuned.settings["encoder"] == "word-hashing"
+
+
+def test_on_a_timed_log_the_default_keeps_untuned_vectors_unless_it_is_asked(shop, tmp_path):
+    (tmp_path / "tuned.yaml").write_text(
+        "{extends: fusion, settings: {beeformer: {on_timed_logs: true}}}"
+    )
+    for name, tuned in (("fusion", False), (str(tmp_path / "tuned.yaml"), True)):
+        plan = plan_model(load_recipe(name), shop[1].catalog, has_times=True)
+        assert ("beeformer" in {part.method for part in plan.parts}) == tuned

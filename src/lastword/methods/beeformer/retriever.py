@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy import sparse
 
 from lastword.artifacts.part_files import StoredPart
-from lastword.artifacts.parts import Trainer
+from lastword.artifacts.parts import Trainer, Traits
 from lastword.core.arrays import Floats, Rows, end_to_end, unit_length
 from lastword.data.catalog import Catalog
 from lastword.methods.text.retriever import TextSettings, TextSimilarity, text_hashes, whitened
@@ -29,6 +29,8 @@ class BeeFormerSettings(TextSettings):
     learning_rate: float = Field(5e-3, gt=0)
     encoder_learning_rate: float = Field(2e-5, gt=0)
     weight_decay: float = Field(0.0, ge=0)
+    on_timed_logs: bool = Field(True, exclude=True)
+    """If not, `text` stands for it under `temporal`."""
 
 
 def word_hashes(text: str) -> Rows:
@@ -57,6 +59,10 @@ class BeeFormer(TextSimilarity):
     def __init__(self, stored: StoredPart, catalog: Catalog, needs: Mapping[str, Any]) -> None:
         self._folder = stored.folder / "model"
         super().__init__(stored, catalog, needs)
+
+    @classmethod
+    def adapted(cls, method: str, settings: Any, traits: Traits) -> tuple[str, Any]:
+        return method if settings.on_timed_logs or "times" not in traits else "text", settings
 
     def prepare_to_follow(self) -> None:
         self._vectors_of(["warm up"])

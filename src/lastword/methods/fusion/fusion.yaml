@@ -6,7 +6,7 @@ retrievers:
   - affinity
   - due
   - trending
-  - beeformer
+  - {method: beeformer, on_timed_logs: false}  # beside live counts it gained nothing
   - popular
   - graph
   - trend
