@@ -30,9 +30,8 @@ class SequentialSettings(NetworkSettings):
     """Adds a projection of each item's text vector to its id vector, if items have text."""
     negatives: int = Field(1024, ge=1)
     temperature: float = Field(0.1, ge=0.02)
-    spectral_steps: int = Field(16, ge=0, le=1000)
+    spectral_steps: int = Field(0, ge=0, le=1000)
     """Of the id vectors' start from who took what. With 0 it is random, and needs more epochs."""
-    epochs: int = Field(8, ge=1)
 
     def reader(self) -> torch.nn.Module:
         raise NotImplementedError
@@ -43,6 +42,10 @@ class SequentialSettings(NetworkSettings):
 
 
 class SasRecSettings(SequentialSettings, TransformerSettings):
+    spectral_steps: int = Field(16, ge=0, le=1000)
+    """GRU4Rec starts at random, as fusion gains from networks that differ."""
+    epochs: int = Field(8, ge=1)
+
     def reader(self) -> torch.nn.Module:
         return CausalTransformer(self)
 
@@ -51,7 +54,6 @@ class Bert4RecSettings(SequentialSettings, TransformerSettings):
     masked: float = Field(0.4, gt=0, lt=1)
     """The share of a training window's items that are hidden."""
     dropout: float = Field(0.3, ge=0, lt=1)
-    spectral_steps: int = Field(0, ge=0, le=1000)
     epochs: int = Field(40, ge=1)
 
     def reader(self) -> torch.nn.Module:
