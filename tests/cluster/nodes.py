@@ -101,6 +101,7 @@ class Cluster:
             "TMPDIR": str(self._folder),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_enable_metrics_collection": "false",
+            "RAY_raylet_start_wait_time_s": "200",  # a busy machine misses Ray's 30
             "RAY_enable_worker_prestart": "false",
             "RAY_prestart_worker_first_driver": "false",
             "AWS_EC2_METADATA_DISABLED": "true",

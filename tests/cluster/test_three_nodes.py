@@ -15,6 +15,7 @@ import httpx
 import psutil
 import pytest
 
+from lastword.artifacts.models import ModelStore
 from lastword.data.dataset import open_dataset
 from lastword.data.logged_rules import read_rules
 from lastword.data.traffic import Event, Impression
@@ -56,12 +57,15 @@ def cluster(workspace, bucket):
         running.close()
 
 
-@pytest.fixture(scope="module")
-def server(workspace, cluster, redis, bucket):
+def options_for(cluster, redis, bucket):
     options = ["--ray", cluster.address, "--redis", redis.url, "--artifacts", bucket[0]]
     options += ["--gateway-replicas", 3, "--gateways-per-node", 1]
-    options += [word for arm in ARMS for word in ("--variant", arm)]
-    running = Server(workspace, *options, env=cluster.env | KEYS)
+    return options + [word for arm in ARMS for word in ("--variant", arm)]
+
+
+@pytest.fixture(scope="module")
+def server(workspace, cluster, redis, bucket):
+    running = Server(workspace, *options_for(cluster, redis, bucket), env=cluster.env | KEYS)
     yield running
     running.close()
 
@@ -258,12 +262,20 @@ def test_retraining_moves_every_gateway_to_the_new_version(
 
     gateways = gateways_of(cluster)
     server.configure(experiment="plain", arms={"trending": 1})
-    for user_id in users:  # retraining judges by those who come back
+    for user_id in users:  # a replay needs users who come back
         server.send(user_id, dataset.catalog.ids[0], type="purchase")
     (old,), before = versions(), shared_state(gateways, [*users, "shopper-0"])
-    options = ["--data", "shop", "--url", gateways[-1].url]
-    done = lastword("retrain", *options, home=workspace, env=KEYS)
-    assert done.returncode == 0, done.stderr
+    gateways[-1].call("POST", "/v1/drain")
+    for command in (
+        "data refresh shop",
+        "train trending --data shop",
+        "replay trending --data shop",
+    ):
+        done = lastword(*command.split(), home=workspace)
+        assert done.returncode == 0, done.stderr
+    newest = ModelStore(workspace, "shop").get("trending").model_version
+    arms = [{"variant": "trending", "model_version": newest}]
+    gateways[-1].call("PUT", "/v1/config", {"experiment": "retrained", "arms": arms})
     eventually(lambda: old not in versions())
     after = shared_state(gateways, [*users, "shopper-0"])
     assert after["histories"] == before["histories"] and after["config"] != before["config"]
@@ -272,3 +284,32 @@ def test_retraining_moves_every_gateway_to_the_new_version(
 def test_a_stop_ends_the_request_under_way_and_leaves_no_gateway(server, cluster):
     server.assert_drains_on(signal.SIGTERM)
     eventually(lambda: not any(node.replicas("gateway") for node in cluster.nodes))
+
+
+def test_a_killed_head_ends_the_service_and_loses_no_acknowledged_event(
+    server, cluster, workspace, dataset, redis, bucket
+):
+    server.start(*options_for(cluster, redis, bucket))
+    item_id, survivor = dataset.catalog.ids[0], gateways_of(cluster)[-1]
+    doomed = [server.process, *server.processes()]
+    for process in doomed:
+        process.suspend()
+    cluster.head.kill()
+    for process in doomed:
+        process.kill()
+    killed, acknowledged, slates = time.monotonic(), [], Counter()
+    with suppress(httpx.TransportError):
+        while time.monotonic() < killed + 300:
+            survivor.send(user_id := f"orphan-{len(acknowledged)}", item_id)
+            acknowledged.append(user_id)
+            slate = survivor.http.post("/v1/recommend", json={"user_id": user_id}).json()
+            slates[len(ids(slate)), slate["degraded"]] += 1
+            time.sleep(0.5)
+    lasted = time.monotonic() - killed
+    print(f"A worker's gateway went on for {lasted:.0f} s. Slates: {dict(slates)}")
+    assert acknowledged and lasted < 300 and {size for size, _ in slates} == {10}
+
+    server.start("--redis", redis.url, "--variant", "trending")
+    server.call("POST", "/v1/drain")
+    logged = Counter(TrafficLog(workspace, "shop").read(Event)["user_id"])
+    assert {logged[user_id] for user_id in acknowledged} == {1}
