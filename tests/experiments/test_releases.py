@@ -43,7 +43,9 @@ def test_clearly_worse_is_a_loss_that_is_both_sure_and_large(users, lost, gained
 def test_a_model_left_near_chance_goes_live_only_when_it_is_named(shop, redis):
     store, dataset = ModelStore(shop, "shop"), open_dataset(shop, "shop")
     good = store.get("sasrec").model_version
-    train(shop, dataset, [load_recipe("sasrec")], seed=1, minutes=1e-9)
+    from_nothing = load_recipe("sasrec")
+    from_nothing.retrievers[0].model_extra.update(spectral_steps=0)
+    train(shop, dataset, [from_nothing], seed=1, minutes=1e-9)
     bad = store.get("sasrec").model_version
     assert bad != good
     assert "cut short" in choose_release(store, "sasrec").held_back

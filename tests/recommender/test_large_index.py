@@ -131,4 +131,4 @@ def test_a_model_ranks_alike_on_mapped_files_and_takes_in_a_new_item(shop, monke
     monkeypatch.setattr(large_index, "LARGE_CATALOG", 1)
     monkeypatch.setattr(part_files, "_MAPPED_BYTES", 0)
     assert lists() == expected
-    assert len(list(shop.root.glob("caches/indexes/*/clusters.faiss"))) == 3
+    assert len(list(shop.root.glob("caches/indexes/*/clusters.faiss"))) == 4

@@ -34,6 +34,11 @@ class TestText(Contract):
         assert changing.catalog.item(changing.ids(["new"])[0]).category == "Coffee"
 
 
+class TestBeeFormer(Contract):
+    variant = "beeformer"
+    reaches_new_items = True
+
+
 class TestSasRec(Contract):
     variant = "sasrec"
 

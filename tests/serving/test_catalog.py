@@ -115,7 +115,8 @@ def test_changes_reach_every_gateway(configurable):
 
     for paused in server.replicas("gateway"):  # so that the other one answers
         paused.suspend()
-        try:
+        try:  # the signal takes a moment, in which it could still accept the connection
+            eventually(lambda paused=paused: paused.status() == "stopped")
             eventually(has_changed, seconds=3)
         finally:
             paused.resume()

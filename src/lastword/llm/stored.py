@@ -19,6 +19,7 @@ from lastword.llm.weights import (
     Precision,
     answering_type,
     for_answering,
+    ranking_type,
     token_table,
     with_adapter,
 )
@@ -38,13 +39,15 @@ class Weights(Part):
         self.stored = stored
         self._hold(stored.manifest.part_id)
 
+    _type_for = staticmethod(ranking_type)
+
     def _hold(self, identity: str) -> None:
         self._identity = identity
         self._local: dict[str, LocalModel] = {}
         self._lock = threading.Lock()
 
     def local(self, precision: Precision) -> LocalModel:
-        kind = str(answering_type(precision))
+        kind = str(self._type_for(precision))
         with self._lock:
             if kind not in self._local:
                 identity = digest([LocalModel.backend, self._identity, kind])
@@ -75,11 +78,13 @@ class Pretrained(Weights):
         return token_table(self.folder)
 
     def _network(self, precision: Precision) -> Any:
-        return for_answering(self.folder, answering_type(precision))
+        return for_answering(self.folder, self._type_for(precision))
 
 
 class Unstored(Pretrained):
     """One that is read where it lies, as no training has copied it into a part."""
+
+    _type_for = staticmethod(answering_type)  # the assistant answers one request at a time
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

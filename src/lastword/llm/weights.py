@@ -42,6 +42,13 @@ def answering_type(precision: Precision) -> torch.dtype:
     return compact_type() if precision == "auto" and kind == torch.float32 else kind
 
 
+def ranking_type(precision: Precision) -> torch.dtype:
+    """With AMX, bfloat16 rounds by the batch's shape, so others' requests would move a list."""
+    has_amx = getattr(torch.cpu, "_is_amx_tile_supported", bool)()
+    steadied = precision == "auto" and has_amx and best_device().type == "cpu"
+    return compact_type() if steadied else answering_type(precision)
+
+
 def for_answering(folder: Path, kind: torch.dtype) -> Any:
     wide = torch.bfloat16 if kind == torch.bfloat16 else torch.float32
     model = for_tuning(folder, wide)

@@ -21,23 +21,39 @@ service (deliveries, returns, accounts, anything that is no product), goodbye, r
 product: what they want to buy, with its features, without brand or price.
 brands: wanted brands. not_brands: refused ones, and those that they complain of. A brand that is \
 allowed again, or that the product only has to fit, is in neither.
-without: words that they rule out. Prices are plain numbers in the shop's currency.
+without: words that they rule out.
+max_price: the most that they will pay (under, up to, a budget). min_price: the least (over, at \
+least). Both are plain numbers in the shop's currency.
 liked, disliked: titles that they name as such. Keep whatever the message leaves unchanged.
 """
 _LAMP: dict[str, Any] = {"product": "desk lamp", "max_price": 40}
 _NOT_IKEA = _LAMP | {"not_brands": ["Ikea"]}
+_NEW: dict[str, Any] = {"intent": "search"}
 _EXAMPLES: list[tuple[dict[str, Any], str, dict[str, Any]]] = [
-    ({}, "got a desk lamp? 40 bucks max", _LAMP | {"intent": "search"}),
+    ({}, "got a desk lamp? 40 bucks max", _NEW | _LAMP),
     (_LAMP, "my Ikea one fell apart", _NOT_IKEA),
     (_NOT_IKEA, "Ikea is ok really", _LAMP),
     (_LAMP, "Philips, cheapest first", _LAMP | {"brands": ["Philips"], "sort": "cheapest"}),
     (_LAMP, "is the second one dimmable?", _LAMP | {"intent": "lookup", "item": 2}),
     (_LAMP, "when will order 5512 arrive", _LAMP | {"intent": "service"}),
+    (_LAMP, "ok I could stretch to 65", _LAMP | {"max_price": 65}),
     ({}, "what did I buy in May?", {"intent": "bought"}),
     (
         _LAMP,
         "no, bags for my Miele vacuum, a fiver at least and no limit",
-        {"intent": "search", "product": "bags for Miele vacuum", "min_price": 5},
+        _NEW | {"product": "bags for Miele vacuum", "min_price": 5},
+    ),
+    ({}, "tefal frying pan", _NEW | {"product": "frying pan", "brands": ["Tefal"]}),
+    (
+        {},
+        "my kettle broke, need one but no Bosch or Braun, 20 to 55",
+        _NEW
+        | {"product": "kettle", "not_brands": ["Bosch", "Braun"], "max_price": 55, "min_price": 20},
+    ),
+    (
+        {},
+        "Nike trail shoes under $90",
+        _NEW | {"product": "trail shoes", "brands": ["Nike"], "max_price": 90},
     ),
 ]
 

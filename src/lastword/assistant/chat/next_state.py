@@ -22,8 +22,8 @@ class NextState(BaseModel):
     brands: _Names
     not_brands: _Names
     without: _Names
+    max_price: float | None  # first, as a small LLM puts any amount in the first place it can
     min_price: float | None
-    max_price: float | None
     sort: Sort
     item: int | None = Field(description="The place, from 1, of the listed item that is meant.")
     then: Literal["none", "cheaper", "dearer", "not-that-item", "not-these"]

@@ -62,13 +62,13 @@ class SharedListener:
         self._service.bind(str(scratch / _SOCKET_NAME))
         self._service.listen()
         self._service.settimeout(0.2)
-        self._local_chat = threading.Thread(target=self._lend, daemon=True)
-        self._local_chat.start()
+        self._lender = threading.Thread(target=self._lend, daemon=True)
+        self._lender.start()
 
     def close(self) -> None:
         """Tells the gateways to stop, and waits for their requests to end."""
         self._closing.set()
-        self._local_chat.join()
+        self._lender.join()
         self._service.close()
         self._listener.close()
         for line in self._lines:
