@@ -26,7 +26,7 @@ demo: install
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
-# The tests that are too slow for CI, such as installs, long checks of research methods and two Ray nodes.
+# The tests that are too slow for CI, such as installs, long checks of research methods and three Ray nodes.
 test-release: $(VENV)/.installed-dev
 	LASTWORD_TEST_SLOW=1 $(BIN)/python -m pytest -m slow $(ARGS)
 

@@ -40,8 +40,7 @@ datasets:
       but the heads of fusion and semantic-lm can learn from their evidence to rank such items low,
       which the published methods may not do. genrec and bigrec need titles, and are not measured.
       The heads are also fitted on validation targets, where the papers only choose checkpoints.
-      The two variants that end in seed-1 repeat fusion and semantic-lm with a second seed.
-      p5, pod and rdrec were measured with random item numbers and 20 beams, and not with their defaults.
+      tiger, letter and liger read the vectors of a SASRec that started at random.
       Times of the
       variants that write ids, bert4rec, fusion and semantic-lm were taken while other work shared the cores.
     benchmark: Industrial_and_Scientific
@@ -66,21 +65,28 @@ datasets:
     import_command: lastword data import electronics --interactions amazon23-electronics/interactions.csv.gz --items amazon23-electronics/items.jsonl.gz --min-count 5 --protocol leave-one-out
     note: >-
       A subset from 2019 on, with titles (McAuley Lab; Hou et al. 2024): 15,017 users, 9,483 items
-      and 128,207 events in its 5-core. No published figure applies to it. soft-llm-random is soft-llm
-      on random weights, trained from results/recipes/soft-llm-random.yaml. It does about as well, so the
-      pretraining earns little or nothing here. The prompted variants run SmolLM2-135M-Instruct in
+      and 128,207 events in its 5-core. No published figure applies to it. soft-llm-untuned is soft-llm with text in place of
+      beeformer, and soft-llm-random is that on random LLM weights. It does about as well, so the LLM's
+      pretraining earns little or nothing here. semantic-lm, the audits but for those with a fifth of the items
+      held out, and the served and 19-negatives runs have text too. sasrec starts at random, in all that builds on it too. The prompted variants run SmolLM2-135M-Instruct in
       bfloat16, and results/recipes has those with a suffix. None beats sasrec. llmrank and reflect
       mostly copy the list, and none of reflect's rewrites beat its first instruction. llamarec and llara,
       tuned on 800 examples, stay at chance. Validation chose bigrec's largest prior weight, so it is
       nearly sasrec; "the LM alone" is bigrec with no prior. Variants with fewer users are best read
       in the paired comparisons. The latency of the single retrievers and the prompted variants
       was taken on an idle machine, and the other times while other work shared the
-      cores. The chat's tasks and semantic-lm's cold-start audit ran on the Xeon, and all else on the faster
-      EPYC. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
+      cores. Each record names its machine. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled.
       p5, pod and rdrec were measured with random item numbers and 20 beams, and not with their defaults.
       llamarec, llara and tallrec were measured as their papers train them, with no retrieved examples
       and no prior, and not with their defaults.
+  electronics-tenth:
+    title: Amazon'23 Electronics, a tenth of its users
+    import_command: lastword data import electronics-tenth --interactions tenth.csv --items amazon23-electronics/items.jsonl.gz --protocol leave-one-out
+    note: >-
+      The rows of the Electronics subset whose user id has A, B or C as its fifth character: 1,406 users and
+      12,084 events, with all 9,671 items. soft-llm-unpretrained has no pretrained weights anywhere: it hashes
+      words, and its LLM is random. soft-llm-untuned has text in place of beeformer.
   beauty:
     title: Amazon'14 Beauty
     import_command: lastword data import beauty --interactions amazon14-beauty/interactions.csv.gz --items amazon14-beauty/items.jsonl.gz --protocol leave-one-out
@@ -88,7 +94,8 @@ datasets:
       With titles (McAuley Lab; He and McAuley 2016): 22,332 users, 12,086 items and 198,215 events.
       That is slightly less than the set in the TIGER and P5 papers, so their figures are not set
       beside these. Times are whole days: 43% of users' last two events tie, and ties stand in id
-      order, which is kept as in those papers. Times were taken while the other core was busy.
+      order, which is kept as in those papers. The variants have text in place of beeformer, and a SASRec that
+      starts at random. Times were taken while the other core was busy.
   instruments:
     title: Amazon'14 Musical Instruments
     import_command: lastword data import instruments --interactions reviews_Musical_Instruments_5.json.gz --protocol leave-one-out

@@ -97,7 +97,9 @@ def gateways_of(cluster):
 def agreed(gateways, look):
     """What each gateway shows, which must be the same."""
     first, *others = map(look, gateways)
-    assert others and others == [first] * len(others)
+    assert others
+    for other in others:
+        assert other == first
     return first
 
 
@@ -175,6 +177,13 @@ def test_an_erasure_holds_at_once_on_every_node(server, cluster, dataset, bucket
     assert late == {"accepted": 0, "duplicates": 1}
     for node in cluster.nodes:
         assert {path.name for path in node.cache.rglob("*.parquet")} == {"items.parquet"}
+
+    def counts_agree():  # each gateway counts anew without the user, which takes a moment
+        look = state_of([], time.time_ns() // 1_000_000)
+        return len({str(look(gateway)["trends"]) for gateway in gateways}) == 1
+
+    time.sleep(3)
+    eventually(counts_agree)
 
 
 @contextmanager
