@@ -2,6 +2,7 @@
 
 import json
 import math
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -11,9 +12,12 @@ from lastword.assistant.chat.state import Constraints
 from lastword.assistant.service import AssistantService
 from lastword.cli.main import app
 from lastword.core.errors import InputError
+from lastword.data.dataset import open_dataset
 from lastword.llm.backends import Backends
+from lastword.llm.interface import BrokenAnswer
 from lastword.offline_eval.replay import Replayer
 from lastword.offline_eval.tasks.dialogues import Heard, score_dialogues
+from lastword.offline_eval.tasks.understanding import LabelledMessage, score_understanding
 from lastword.search.item_search import ItemSearch
 
 pytestmark = pytest.mark.usefixtures("tagger")
@@ -127,3 +131,15 @@ def test_search_is_scored_on_judgments(chat_home, model, dataset, tmp_path):
     path.write_text(f"query,item_id,label\ntripod,{tripod},good")
     with pytest.raises(InputError, match=r"line 2.*no number"):
         task(chat_home, "search", "fusion", "--judgments", path)
+
+
+def test_a_broken_answer_counts_as_a_misreading_and_the_others_are_still_scored(shop):
+    def talk(message):
+        if message == "loop":
+            raise BrokenAnswer("The LLM's answer was cut short.")
+        return SimpleNamespace(constraints=Constraints(), outcome="vague")
+
+    messages = [LabelledMessage(message=text) for text in ("loop", "hello", "hi", "hm")]
+    catalog = open_dataset(shop, "shop").catalog
+    figures = score_understanding(catalog, messages, lambda _: talk, lambda _: None)
+    assert figures["all_right"].value == figures["price"].value == 0.75

@@ -26,6 +26,10 @@ class LmUnavailable(LastwordError):
     """The model gave no answer in time, through no fault of the question."""
 
 
+class BrokenAnswer(LmUnavailable):
+    """The model wrote on until its answer was cut off, or broke its schema."""
+
+
 @dataclass(frozen=True)
 class Prompt:
     instruction: str

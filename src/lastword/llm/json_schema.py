@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from lastword.core.arrays import Rows
 from lastword.llm.constraints import Constraint
-from lastword.llm.interface import LanguageModel, LmUnavailable, Meter, Prompt
+from lastword.llm.interface import BrokenAnswer, LanguageModel, Meter, Prompt
 
 Form = TypeVar("Form", bound=BaseModel)
 _ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
@@ -55,7 +55,7 @@ def fill(lm: LanguageModel, prompt: Prompt, form: type[Form], max_tokens: int) -
     try:
         return form.model_validate_json("".join(answer.texts[:1]))
     except ValidationError as error:
-        raise LmUnavailable("The LLM's answer was cut short, or broke its schema.") from error
+        raise BrokenAnswer("The LLM's answer was cut short, or broke its schema.") from error
 
 
 @lru_cache(4)

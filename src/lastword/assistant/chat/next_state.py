@@ -9,7 +9,11 @@ from lastword.assistant.chat.state import Constraints, Sort
 Intent = Literal[
     "search", "refine", "similar", "lookup", "recommend", "bought", "service", "goodbye", "restart"
 ]
-_Names = Annotated[list[str], Field(description="As the shopper or the state wrote them.")]
+_Names = Annotated[
+    list[str],
+    # Only an LLM is held to a length, as it may repeat a name until its answer is cut off.
+    Field(description="As the shopper or the state wrote them.", json_schema_extra={"maxItems": 8}),
+]
 
 
 class NextState(BaseModel):

@@ -11,9 +11,12 @@ from lastword.assistant.chat.turn import Outcome
 from lastword.assistant.words import words_of
 from lastword.data.catalog import Catalog
 from lastword.data.filters import Range
+from lastword.llm.interface import BrokenAnswer
 from lastword.offline_eval.replay import Advance
 from lastword.offline_eval.tasks.dialogues import Heard, Start
 from lastword.offline_eval.tasks.result import Figure, share_of
+
+_MARKS = ("all_right", "category", "brand", "not_brand", "price", "sort", "answer")
 
 
 class LabelledMessage(BaseModel):
@@ -57,15 +60,17 @@ def score_understanding(
 ) -> dict[str, Figure]:
     found, seconds = [], []
     for label in messages:
-        talk = start([])
-        for message in label.before:
-            talk(message)
-        began = time.perf_counter()
-        heard = talk(label.message)
+        talk, began = start([]), time.perf_counter()
+        try:
+            for message in label.before:
+                talk(message)
+            began = time.perf_counter()
+            found.append(marks(catalog, label, talk(label.message)))
+        except BrokenAnswer:  # a server would ask the tagger, but this scores the LLM
+            found.append(dict.fromkeys(_MARKS, False))
         seconds.append(time.perf_counter() - began)
-        found.append(marks(catalog, label, heard))
         advance(1)
-    figures = {name: share_of(np.array([each[name] for each in found])) for name in found[0]}
+    figures = {name: share_of(np.array([each[name] for each in found])) for name in _MARKS}
     return figures | {"median_ms": Figure(value=1000 * float(np.median(seconds)))}
 
 
