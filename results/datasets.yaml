@@ -40,6 +40,7 @@ datasets:
       but the heads of fusion and semantic-lm can learn from their evidence to rank such items low,
       which the published methods may not do. genrec and bigrec need titles, and are not measured.
       The heads are also fitted on validation targets, where the papers only choose checkpoints.
+      pod and rdrec were measured with random item numbers and 20 beams, and not with their defaults.
       tiger, letter and liger read the vectors of a SASRec that started at random.
       Times of the
       variants that write ids, bert4rec, fusion and semantic-lm were taken while other work shared the cores.
@@ -124,7 +125,8 @@ datasets:
     title: ReDial
     note: >-
       The 1,342 dialogues of its test split (Li et al. 2018; CC BY 4.0), in two halves. The films
-      have names and nothing else, so a wish for a genre finds little.
+      have names and nothing else, so a wish for a genre finds little. crag-135m is crag with
+      SmolLM2-135M-Instruct, on five dialogues, which are too few to judge the method.
   movielens:
     title: MovieLens-100K
     import_command: lastword data import movielens --interactions ml-100k.inter --items ml-100k.item --users ml-100k.user --protocol leave-one-out
