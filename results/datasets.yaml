@@ -120,7 +120,7 @@ datasets:
     note: >-
       Half of the queries of Search Results Relevance (CrowdFlower and its raters, 2015), with the
       raters' median label from 1 to 4. Six in ten judged products have the top label, so a random
-      order scores well. Times were taken on one thread, while other work shared the cores.
+      order scores well. Times were taken on one thread of an idle machine.
   redial:
     title: ReDial
     note: >-
