@@ -77,7 +77,7 @@ datasets:
       in the paired comparisons. The latency of the single retrievers and the prompted variants
       was taken on an idle machine, and the other times while other work shared the
       cores. Each record names its machine. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
-      messages are model-written and model-labelled.
+      messages are model-written and model-labelled. reader-1.7b is fusion, with SmolLM2-1.7B-Instruct reading them.
       p5, pod and rdrec were measured with random item numbers and 20 beams, and not with their defaults.
       llamarec, llara and tallrec were measured as their papers train them, with no retrieved examples
       and no prior, and not with their defaults.
