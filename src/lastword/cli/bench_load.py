@@ -1,6 +1,5 @@
 """`lastword bench load`."""
 
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from lastword.core.workspace import Workspace
     from lastword.offline_eval.report.sections import Section
 
-log = logging.getLogger(__name__)
 commands = typer.Typer()
 
 Variant = Annotated[str | None, typer.Argument(help="Default: the default variant.")]

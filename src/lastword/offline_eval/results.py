@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, get_args
 
@@ -155,9 +156,9 @@ def _chapter(name: str, notes: DatasetNotes, found: list[Study], recipes: set[st
     for kind, (_, section) in _KINDS.items():
         for split in get_args(SplitName):
             studies = [s for s in found if isinstance(s, kind) and s.conditions.split == split]
-            for held_out in sorted({getattr(study, "share", 0) for study in studies}):
-                alike = [study for study in studies if getattr(study, "share", 0) == held_out]
-                sections += [section(alike)] if section else []
+            if section:
+                by_share = groupby(sorted(studies, key=_held_out), _held_out)
+                sections += [section(list(alike)) for _, alike in by_share]
     paragraphs = [notes.note, "" if found else "Not yet measured."]
     commands = [notes.import_command, *commands_for(name, found, recipes)]
     return Chapter(notes.title, sections, [*filter(None, paragraphs)], [*filter(None, commands)])
@@ -199,3 +200,8 @@ def _published_table(published: list[Published]) -> Table:
     headings = ["Method", "Source", *(HEADINGS[name] for name in names)]
     note = "As published for the same data and protocol, and not run again here."
     return Table("Published figures", headings, rows, note, text_columns=2)
+
+
+def _held_out(study: object) -> float:
+    """Cold-start audits compare only at one share of the items."""
+    return study.share if isinstance(study, ColdStartAudit) else 0

@@ -33,12 +33,13 @@ def follow_replicas(app_name: str, tell: Callable[[str, int], None]) -> Callable
 
 def _tell_counts(app_name: str, tell: Callable[[str, int], None]) -> bool:
     """Says whether every replica is running."""
-    states = set()
+    steady = True
     for name, status in serve.status().applications[app_name].deployments.items():
-        counts = {state: count for state, count in status.replica_states.items() if count}
-        tell(name, sum(count for state, count in counts.items() if state == "RUNNING"))
-        states |= set(counts)
-    return all(state == "RUNNING" for state in states)
+        states = status.replica_states
+        running = sum(count for state, count in states.items() if state == "RUNNING")
+        tell(name, running)
+        steady &= running == sum(states.values())
+    return steady
 
 
 def announce_replacements(app_name: str) -> Callable[[], None]:
