@@ -13,5 +13,6 @@ from lastword.core.terminal import console
 def users_bar(label: str, users: int | None) -> Iterator[Callable[[int], None]]:
     errors, name = console(stderr=True), TextColumn("{task.description}", markup=False)
     columns = (name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+    unhurried = partial(Progress, transient=True, refresh_per_second=2)  # replays are timed
+    with unhurried(*columns, console=errors, disable=not errors.is_terminal) as bar:
         yield partial(bar.advance, bar.add_task(label, total=users))
