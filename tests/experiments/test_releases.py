@@ -20,7 +20,7 @@ from lastword.experiments.releases import (
 from lastword.offline_eval.ensure import ensure_records
 from lastword.pipeline.recipes import load_recipe
 from lastword.serving.first_config import choose_config
-from lastword.serving.gateway.switching import Switching
+from lastword.serving.gateway.switching import _checked
 from lastword.serving.state.configs import ConfigStore
 from lastword.serving.state.connection import connect
 from lastword.training.train import train
@@ -65,8 +65,8 @@ def test_a_model_left_near_chance_goes_live_only_when_it_is_named(shop, redis):
     assert "NDCG@10" in choose_release(store, "sasrec", good).held_back
 
     def applied(**arm):
-        switching = Switching(SimpleNamespace(state=SimpleNamespace(store=store)))
-        return switching._checked(ConfigChange(arms=[{"variant": "sasrec"} | arm]), live)
+        spec = SimpleNamespace(workspace=shop, name="shop")
+        return _checked(spec, ConfigChange(arms=[{"variant": "sasrec"} | arm]), live)
 
     with pytest.raises(InputError, match=f"{bad}, is clearly worse than {good}"):
         applied()
