@@ -75,6 +75,13 @@ def test_a_boosted_item_joins_from_far_below_the_candidates(shop, history):
     assert (last in slate.candidates.rows) == (history is None)
 
 
+def test_a_boost_of_a_few_places_costs_no_second_retrieval(shop):
+    last = rows_of(shop, [], k=150)[-1]
+    boost = {"boost": {"item_id": [shop.catalog.ids[last]]}, "places": 3}
+    slate = slate_of(shop, [boost])
+    assert slate.rows.tolist() == rows_of(shop, []) and last not in slate.candidates.rows
+
+
 def test_a_pin_takes_its_position_and_counts_toward_a_cap(shop):
     first = rows_of(shop, [])[0]
     pinned = next(r for r in range(first % 6 + 60, 400, 6) if r not in rows_of(shop, [], k=100))

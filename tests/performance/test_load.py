@@ -55,7 +55,7 @@ def test_a_server_that_always_falls_back_sustains_no_rate():
         return web.json_response({"degraded": "lm_timeout"})
 
     capacity = against(fallback, lambda traffic: traffic.capacity(0.05))
-    assert capacity.sustained is None and len(capacity.fixed_rates) == 5
+    assert capacity.sustained is None and len(capacity.fixed_rates) == 6
 
 
 def test_real_histories_reach_a_live_server(server, trained_shop):

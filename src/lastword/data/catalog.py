@@ -164,6 +164,12 @@ class Catalog:
         narrowed.visible, narrowed._frame = self.visible & mask, None
         return narrowed
 
+    def forked(self) -> "Catalog":
+        """For one who applies the same changes apart, and would keep mending shared masks."""
+        fork = copy.copy(self)
+        fork._masks = Masks()
+        return fork
+
     def taken(self, rows: Rows) -> "Catalog":
         """Another catalog, of just these items."""
         return Catalog(self.frame[rows])

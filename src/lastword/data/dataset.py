@@ -1,7 +1,7 @@
 """Datasets on disk: immutable Parquet versions, and a pointer to the current one."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -98,6 +98,12 @@ class Dataset:
     def users(self) -> pl.DataFrame:
         """`user_id` and any attributes that were imported."""
         return self._table("users")
+
+    def with_catalog(self, catalog: Catalog) -> "Dataset":
+        """A copy that has read no table yet, and takes this for its own catalog."""
+        copy = replace(self)
+        vars(copy)["catalog"] = catalog
+        return copy
 
     def user_record(self, user_id: str | None) -> dict[str, Any]:
         """Empty for an unknown user."""

@@ -33,11 +33,15 @@ def narrowed(context: Context, query: Query) -> Query:
 
 
 def lacks_boosted(context: Context, rule: Boost, query: Query, found: Candidates) -> bool:
-    """Whether retrieval should look again, among the items that this rule boosts."""
+    """Whether retrieval should look again, among the items that this rule boosts.
+
+    What it finds stands behind all the candidates, from where a few places lead to no slate.
+    """
+    reach = query.k + sum(each.places for each in in_force(context, query, Boost).values())
     return (
         rule.applies(query.scenario, query.now)
         and query.scenario != "search"
-        and len(found.rows) > 0
+        and 0 < len(found.rows) < 2 * reach
         and context.catalog.matching(rule.boost).take(found.rows, mode="clip").sum() < query.k
     )
 

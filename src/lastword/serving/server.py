@@ -98,6 +98,7 @@ def run_server(
         spec = ServerSpec(workspace, version, scratch, url, options, keys)
         shutil.rmtree(folder / "dataset", ignore_errors=True)  # a killed server's own copy
         spec, config = with_first_config(spec, dataset, choose_config)
+        del dataset  # or this process would hold its tables for as long as it serves
         spec = replace(spec, llm_servers=Servers.from_environment())  # one may have started
         stack.callback(_last_drain, spec)
         stack.enter_context(folders.echoing(spec.log_file))

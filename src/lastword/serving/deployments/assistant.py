@@ -1,9 +1,9 @@
-"""The assistant's deployment, so that a chat holds up no slate. Its models load at first use."""
+"""The assistant's deployment, so that a chat holds up no slate. All of it loads at first use."""
 
 import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from lastword.artifacts.models import Model
@@ -27,8 +27,6 @@ class Assistant:
     def __init__(self, spec: ServerSpec) -> None:
         prepare_replica(spec)
         self._spec = spec
-        self._state = ReplicaState[Model](spec, lambda shop, model: model, 0)
-        self._state.start()
         self._thread = ThreadPoolExecutor(1)
         self._service: tuple[Shop[Model], AssistantService] | None = None
 
@@ -38,6 +36,12 @@ class Assistant:
         """Returns the errors that a caller should see, which Ray would wrap if they were raised."""
         work = partial(self._run, version, position, method, arguments)
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    @cached_property
+    def _state(self) -> ReplicaState[Model]:
+        state = ReplicaState[Model](self._spec, lambda shop, model: model, 0)
+        state.start()
+        return state
 
     def _run(
         self, version: DatasetVersion, position: int, method: str, arguments: tuple[Any, ...]

@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from lastword.artifacts.models import Model, ModelStore
@@ -68,7 +67,7 @@ class GatewayShop(Shop[Built]):
     def _read_events(self) -> None:
         self.dataset = self._access.dataset(self.version)
         """For users' attributes. Its events are never read, and so not held twice."""
-        dataset = replace(self.dataset)
+        dataset = self.dataset.with_catalog(self.stored_catalog)
         counts = LoggedCounts(dataset) if self.manifest.protocol == "temporal" else None
         self.table = EventTable(dataset)
         with self._folding:

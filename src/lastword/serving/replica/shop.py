@@ -4,7 +4,9 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Generic, NamedTuple, Self
+from weakref import WeakValueDictionary
 
 from lastword.artifacts.models import Model, ModelStore
 from lastword.core.errors import LastwordError
@@ -14,6 +16,10 @@ from lastword.pipeline.loader import ModelLoader
 from lastword.serving.replica.model_cache import Built, ModelCache
 from lastword.serving.settings import DatasetVersion, ServerSpec
 from lastword.serving.state.items import ItemLog, position_of
+
+Source = tuple[ModelStore, Callable[[], Catalog]]
+# A gateway and its retrieval stage each have a Shop, and a million items take half a GiB.
+_stored_catalogs = WeakValueDictionary[str, Catalog]()
 
 
 class CatalogView(NamedTuple):
@@ -35,7 +41,10 @@ class Shop(Generic[Built]):
         from_bucket: bool = False,
     ) -> None:
         self.version, self.manifest = version, version.manifest
-        self.store, catalog = (_from_bucket if from_bucket else _from_workspace)(spec, version)
+        self.store, read = (_from_bucket if from_bucket else _from_workspace)(spec, version)
+        self.stored_catalog = _stored_catalogs.get(version.id) or read()
+        _stored_catalogs[version.id] = self.stored_catalog
+        catalog = self.stored_catalog.forked()
         self._base = position_of(self.manifest.lineage.catalog_position)
         self.view = CatalogView(catalog, self._base)
         self.loader = ModelLoader(self.store.workspace, catalog, Backends(spec.llm_servers))
@@ -61,19 +70,19 @@ class Shop(Generic[Built]):
             return self._moved.wait_for(lambda: self.view.position >= position, seconds)
 
 
-def _from_workspace(spec: ServerSpec, version: DatasetVersion) -> tuple[ModelStore, Catalog]:
+def _from_workspace(spec: ServerSpec, version: DatasetVersion) -> Source:
     dataset = spec.dataset(version)
     if not dataset.folder.is_dir():
         raise LastwordError(
             f"The node {socket.gethostname()} can't see the workspace {spec.workspace.root}. "
             "Mount it at that path on every node, or give --artifacts."
         )
-    return ModelStore(spec.workspace, spec.name), dataset.catalog
+    return ModelStore(spec.workspace, spec.name), lambda: dataset.catalog
 
 
-def _from_bucket(spec: ServerSpec, version: DatasetVersion) -> tuple[ModelStore, Catalog]:
+def _from_bucket(spec: ServerSpec, version: DatasetVersion) -> Source:
     from lastword.artifacts.shipping import FetchingStore, NodeCache
 
     cache = NodeCache(spec.options.artifacts or "")
-    catalog = cache.catalog(version.catalog_checksum, version.manifest)
-    return FetchingStore(cache, spec.name), catalog
+    read = partial(cache.catalog, version.catalog_checksum, version.manifest)
+    return FetchingStore(cache, spec.name), read

@@ -26,7 +26,7 @@ _USERS = 50_000
 _MEASURES: dict[str, Callable[[Capacity], float]] = {
     "Median ms, one client": lambda each: each.one_client.p50_ms,
     "Sustained, a second": lambda each: (each.sustained and each.sustained.rate) or 0,
-    "From 32 clients, a second": lambda each: each.crowd.answered_per_second,
+    "From 32 clients, less fallbacks": lambda each: each.crowd.whole_per_second,
 }
 
 

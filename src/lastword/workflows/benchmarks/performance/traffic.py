@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 import time
 from collections import defaultdict
@@ -18,7 +19,7 @@ from pydantic import BaseModel
 MOST_P99_MS = 100.0
 MOST_DEGRADED = 0.01
 _CROWD = 32
-_HALVINGS = 5
+_SEARCH_TRIALS = 6
 _PATIENCE_SECONDS = 60
 
 
@@ -34,6 +35,10 @@ class Trial(BaseModel):
     """The share of requests that got a fallback, an error or no answer."""
     stage_ms: dict[str, float]
     """The medians of the server's own timings, waits included."""
+
+    @property
+    def whole_per_second(self) -> float:
+        return self.answered_per_second * (1 - self.degraded)
 
     @property
     def is_sound(self) -> bool:
@@ -113,13 +118,20 @@ class Traffic:
         one_client = await self.in_turn(1, seconds)
         crowd = await self.in_turn(_CROWD, seconds / 2)
         trials = [await self.at_rate(rate, seconds) for rate in rates]
-        low, high = 0.0, 1.2 * max(crowd.answered_per_second, 1)
-        for _ in range(0 if rates else _HALVINGS):
-            rate = (low + high) / 2
-            trials.append(await self.at_rate(rate, seconds))
-            low, high = (rate, high) if trials[-1].is_sound else (low, rate)
+        if not rates:
+            trials = await self._searched(one_client.answered_per_second, seconds)
         trials.sort(key=lambda trial: trial.rate or 0)
         return Capacity(one_client=one_client, crowd=crowd, fixed_rates=trials)
+
+    async def _searched(self, rate: float, seconds: float) -> list[Trial]:
+        """Doubles the rate until it is unsound, and then halves the gap."""
+        low, high, trials = 0.0, math.inf, []
+        rate = max(rate, 1)
+        for _ in range(_SEARCH_TRIALS):
+            trials.append(await self.at_rate(rate, seconds))
+            low, high = (rate, high) if trials[-1].is_sound else (low, rate)
+            rate = min(2 * rate, (low + high) / 2)
+        return trials
 
     async def _ask(self, due: float) -> _Outcome:
         try:
