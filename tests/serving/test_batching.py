@@ -75,3 +75,17 @@ def test_the_calls_that_are_out_follow_the_lanes_up_and_down():
 
     asyncio.run(scale())
     assert most == [1, 3, 2]
+
+
+def test_a_short_queue_is_not_shed_by_the_pace_of_a_lone_job():
+    async def per_call(batch):
+        await asyncio.sleep(0.2)
+        return batch
+
+    async def lone_then_burst(**options):
+        batcher = Batcher("retrieval", per_call, 1, **options)
+        await submit_all(batcher, [0])
+        return await submit_all(batcher, range(MAX_BATCH), seconds=8)
+
+    assert Failure("retrieval_overloaded") in asyncio.run(lone_then_burst())
+    assert asyncio.run(lone_then_burst(least_queue=MAX_BATCH)) == list(range(MAX_BATCH))

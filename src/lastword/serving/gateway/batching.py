@@ -35,8 +35,13 @@ class Batcher(Generic[Job, Result]):
         send: Callable[[list[Job]], Awaitable[Sequence[Result | Failure]]],
         lanes: int,
         paced: bool = True,
+        least_queue: int = 0,
     ) -> None:
-        """Unless `paced`, a batch is taken to cost no more than one job, so none is shed early."""
+        """Unless `paced`, a batch is taken to cost no more than one job, so none is shed early.
+
+        Nor is any while fewer than `least_queue` wait.
+        """
+        self._least_queue = least_queue
         self._paced = paced
         self.last_answered = 0.0
         self.lanes = lanes
@@ -55,7 +60,8 @@ class Batcher(Generic[Job, Result]):
         while self._waiting and self._waiting[0].result.done():
             self._waiting.popleft()
         queue_seconds = len(self._waiting) * self._seconds_each / self.lanes
-        if len(self._waiting) >= MAX_WAITING or (self._paced and queue_seconds > left / 2):
+        is_late = len(self._waiting) >= self._least_queue and queue_seconds > left / 2
+        if len(self._waiting) >= MAX_WAITING or (self._paced and is_late):
             return self._failure("overloaded")
         waiting: _Waiting[Job, Result] = _Waiting(
             job, deadline, asyncio.get_running_loop().create_future()

@@ -14,7 +14,7 @@ from lastword.data.counts import Counts
 from lastword.data.values import Candidates, Context, Failure, Query, Ranking, Slate
 from lastword.pipeline.flow import answer
 from lastword.pipeline.grounding import Grounding
-from lastword.serving.gateway.batching import Batcher
+from lastword.serving.gateway.batching import MAX_BATCH, Batcher
 from lastword.serving.gateway.shop import GatewayShop
 from lastword.serving.replica.model_cache import ModelKey
 from lastword.serving.replica.stages import Batch, Job, Result, Stage
@@ -78,7 +78,8 @@ def queue_for(
             results += await stage.run(batch)
         return results
 
-    return Batcher(name, send, lanes)
+    # Fallbacks take the GIL from a gateway's own stage, so shedding a burst would slow it for good.
+    return Batcher(name, send, lanes, least_queue=MAX_BATCH if isinstance(stage, Stage) else 0)
 
 
 @dataclass(frozen=True)
