@@ -67,9 +67,10 @@ def ray_cluster(
             children = set(psutil.Process().children()) - bystanders
             vital = [child for child in children if _name(child) in ("gcs_server", "raylet")]
             for child in children:
-                if any(word.endswith("log_monitor.py") for word in child.cmdline()):
-                    child.kill()  # it reads every log ten times a second, for nobody
-                    child.wait()
+                with suppress(psutil.Error):  # one may have ended by itself
+                    if any(word.endswith("log_monitor.py") for word in child.cmdline()):
+                        child.kill()  # it reads every log ten times a second, for nobody
+                        child.wait()
             yield lambda: all(map(_name, vital))
         finally:
             started = set(psutil.Process().children(recursive=True)) - bystanders
