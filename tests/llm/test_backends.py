@@ -13,7 +13,10 @@ import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 
+from lastword.assistant.chat.llm_reader import read_with_llm
+from lastword.assistant.chat.state import Dialogue
 from lastword.core.errors import InputError
+from lastword.data.catalog import ITEM_SCHEMA, Catalog
 from lastword.llm.chat import ChatModel
 from lastword.llm.constraints import EachOnce, OneOf, Trie
 from lastword.llm.endpoint import Address, Endpoint
@@ -123,6 +126,12 @@ def test_one_line_ends_at_the_first(any_lm):
         any_lm.generate([prompt], 14, one_line=one)[0].texts[0] for one in (False, True)
     )
     assert "\n" in whole and first == whole.partition("\n")[0].strip()
+
+
+def test_the_chats_reader_gets_a_state_that_fits_its_schema(any_lm):
+    catalog = Catalog(ITEM_SCHEMA.to_frame())
+    state = read_with_llm(any_lm, catalog, Dialogue(), "got a desk lamp? 40 bucks max", None)
+    assert "lamp" in state.product
 
 
 def test_a_time_limit_stops_it(any_lm):
