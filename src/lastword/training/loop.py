@@ -44,7 +44,7 @@ def run_training_loop(
     network: torch.nn.Module,
     steps: int,
     loss_at: LossAt,
-    validate: Callable[[Cases], float],
+    validate: Callable[[Cases], float] | None = None,
     clip: float | None = None,
     checks: int = 10,
     relative: bool = False,
@@ -78,7 +78,7 @@ def run_training_loop(
             planned = at.progress + 1 / steps if at.cut_short else at.step / steps
             at.progress = min(1.0, max(planned, _hurried(job.clock, resumed_at)))
             at.cut_short = job.clock.cut_short = at.cut_short or at.progress > planned
-            if job.validation and at.progress * checks >= at.checks + 1:
+            if validate and job.validation and at.progress * checks >= at.checks + 1:
                 at.checks = int(at.progress * checks)
                 _check(job, run, validate, measure)
             if (now := time.monotonic()) > next_save:

@@ -118,7 +118,7 @@ class RqVae(nn.Module):
 def fit_rq_vae(job: Job, settings: RqVaeSettings, kind: type[RqVae] = RqVae) -> PartContent:
     network = kind(job, settings).to(best_device())
     steps = settings.tokenizer_steps
-    run_training_loop(job, _Pace(), network, steps, network.loss_at, lambda cases: 0.0, checks=1)
+    run_training_loop(job, _Pace(), network, steps, network.loss_at)
     network.start_codebooks()  # if `--minutes` ended the run before they were
     codes = np.pad(network.codes(), ((0, 0), (0, 1)), constant_values=NO_ID)
     by_popularity, count = best_first(job.item_counts), network.codebooks.shape[1]
