@@ -43,6 +43,8 @@ class WriterSettings(Schedule, SearchSettings):
     """Takes `learning_rate` as a share of each tensor's size, as T5's own optimiser does."""
     order_noise: float = Field(0, ge=0, le=100)
     """In training, how many places an item typically strays, so that no window is seen twice."""
+    keep_last: bool = Field(False, exclude_if=lambda keeps: not keeps)
+    """Keeps the schedule's last weights, which may rank better than the likeliest ones."""
     dropout: float = Field(0.1, ge=0, lt=1)
     batch_size: int = Field(128, ge=1)
     learning_rate: float = Field(0.03, gt=0)

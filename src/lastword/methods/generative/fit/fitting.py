@@ -117,7 +117,7 @@ def fit_writer(
         loss_at,
         validate,
         clip=1.0,
-        checks=_CHECKS,
+        checks=1 if settings.keep_last else _CHECKS,
         measure="log-likelihood",
         relative=settings.relative_steps,
     )
