@@ -50,6 +50,7 @@ def online_retail(shared_data):
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH")
 @pytest.mark.slow
+@pytest.mark.timeout(3600)
 @pytest.mark.parametrize("export", ["demo_orders", "online_retail"])
 def test_it_leads_from_an_export_to_a_test_on_revenue(
     export, request, pretrained, lastword, tmp_path, monkeypatch

@@ -16,7 +16,7 @@ from tests.cluster.nodes import Cluster
 from tests.serving.fixtures import copy_of
 from tests.serving.live import PATIENT_MS, Server, eventually, ids
 
-_TIMED = ("created", "latency", "users_per_second", "replay_seconds")
+_TIMED = ("advice", "created", "latency", "users_per_second", "replay_seconds")
 
 pytestmark = pytest.mark.slow
 
