@@ -40,8 +40,7 @@ datasets:
       but the heads of fusion and semantic-lm can learn from their evidence to rank such items low,
       which the published methods may not do. genrec and bigrec need titles, and are not measured.
       The heads are also fitted on validation targets, where the papers only choose checkpoints.
-      pod and rdrec were measured with random item numbers and 20 beams, and not with their defaults.
-      tiger, letter and liger read the vectors of a SASRec that started at random.
+      letter and liger read the vectors of a SASRec that started at random.
       Times of the
       variants that write ids, bert4rec, fusion and semantic-lm were taken while other work shared the cores.
     benchmark: Industrial_and_Scientific
@@ -69,18 +68,18 @@ datasets:
       and 128,207 events in its 5-core. No published figure applies to it. soft-llm-untuned is soft-llm with text in place of
       beeformer, and soft-llm-random is that on random LLM weights. It does about as well, so the LLM's
       pretraining earns little or nothing here. semantic-lm, the audits but for those with a fifth of the items
-      held out, and the served and 19-negatives runs have text too. sasrec starts at random, in all that builds on it too. The prompted variants run SmolLM2-135M-Instruct in
-      bfloat16, and results/recipes has those with a suffix. None beats sasrec. llmrank and reflect
-      mostly copy the list, and none of reflect's rewrites beat its first instruction. llamarec and llara,
-      tuned on 800 examples, stay at chance. Validation chose bigrec's largest prior weight, so it is
+      held out, and the served and 19-negatives runs have text too. The prompted variants run
+      SmolLM2-135M-Instruct, and results/recipes has those with a suffix. None beats sasrec. llmrank and reflect
+      mostly copy the list, and none of reflect's rewrites beat its first instruction. Validation gave the LLM of
+      llamarec, llara and tallrec no weight, so they equal sasrec; "the LM alone" is their order with no prior. Validation chose bigrec's largest prior weight, so it is
       nearly sasrec; "the LM alone" is bigrec with no prior. Variants with fewer users are best read
-      in the paired comparisons. The latency of the single retrievers and the prompted variants
-      was taken on an idle machine, and the other times while other work shared the
+      in the paired comparisons. Most times were taken while other work shared the
       cores. Each record names its machine. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled. reader-1.7b is fusion, with SmolLM2-1.7B-Instruct reading them.
-      p5, pod and rdrec were measured with random item numbers and 20 beams, and not with their defaults.
-      llamarec, llara and tallrec were measured as their papers train them, with no retrieved examples
-      and no prior, and not with their defaults.
+      p5, pod and rdrec were measured with random item numbers and 20 beams, and tiger without keep_last.
+      The other prompted variants, letter and the 19-negatives run build on a sasrec that started at random
+      (.0368 / .0195), so compare each with its retrieval order. The audits and served runs of llamarec, llara and
+      tallrec, and tallrec-collm, are of the papers' way of training, with no retrieved examples and no prior.
   electronics-tenth:
     title: Amazon'23 Electronics, a tenth of its users
     import_command: lastword data import electronics-tenth --interactions tenth.csv --items amazon23-electronics/items.jsonl.gz --protocol leave-one-out
