@@ -40,7 +40,7 @@ datasets:
       but the heads of fusion and semantic-lm can learn from their evidence to rank such items low,
       which the published methods may not do. genrec and bigrec need titles, and are not measured.
       The heads are also fitted on validation targets, where the papers only choose checkpoints.
-      letter and liger read the vectors of a SASRec that started at random.
+      letter reads the vectors of a SASRec that started at random.
       Times of the
       variants that write ids, bert4rec, fusion and semantic-lm were taken while other work shared the cores.
     benchmark: Industrial_and_Scientific
@@ -67,7 +67,7 @@ datasets:
       A subset from 2019 on, with titles (McAuley Lab; Hou et al. 2024): 15,017 users, 9,483 items
       and 128,207 events in its 5-core. No published figure applies to it. soft-llm-untuned is soft-llm with text in place of
       beeformer, and soft-llm-random is that on random LLM weights. It does about as well, so the LLM's
-      pretraining earns little or nothing here. semantic-lm, the audits but for those with a fifth of the items
+      pretraining earns little or nothing here. The audits but for those with a fifth of the items
       held out, and the served and 19-negatives runs have text too. The prompted variants run
       SmolLM2-135M-Instruct, and results/recipes has those with a suffix. None beats sasrec. llmrank and reflect
       mostly copy the list, and none of reflect's rewrites beat its first instruction. Validation gave the LLM of
