@@ -5,6 +5,7 @@ The tests follow each other in that life, which ends with the worker's death.
 
 import json
 import os
+import re
 import time
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from tests.cluster.nodes import Cluster
 from tests.serving.fixtures import copy_of
 from tests.serving.live import PATIENT_MS, Server, eventually, ids
 
-_TIMED = ("advice", "created", "latency", "users_per_second", "replay_seconds")
+_TIMED = ("created", "latency", "users_per_second", "replay_seconds")
 
 pytestmark = pytest.mark.slow
 
@@ -110,7 +111,8 @@ def test_a_replay_on_ray_data_equals_one_in_process(cluster, workspace, bucket, 
         options = ["--data", "shop", "--sample", 400, "--json", "--predictions", lists, *options]
         done = lastword("replay", "semantic-lm", *options, home=workspace, env=cluster.env)
         assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
-        return _untimed(json.loads(done.stdout)), lists.read_text(), done.stderr
+        answer = json.loads(re.sub(r"takes [\d.]+ ms", "takes some ms", done.stdout))
+        return _untimed(answer), lists.read_text(), done.stderr
 
     *spread, said = replay(
         "spread", "--ray", cluster.address, "--ray-workers", 2, "--artifacts", bucket[0]
