@@ -117,8 +117,9 @@ class Traffic:
         await self.in_turn(_CROWD, seconds / 4)  # opens the connections, and warms the server up
         one_client = await self.in_turn(1, seconds)
         crowd = await self.in_turn(_CROWD, seconds / 2)
-        trials = [await self.at_rate(rate, seconds) for rate in rates]
-        if not rates:
+        if rates:
+            trials = [await self.at_rate(rate, seconds) for rate in rates]
+        else:
             trials = await self._searched(one_client.answered_per_second, seconds)
         trials.sort(key=lambda trial: trial.rate or 0)
         return Capacity(one_client=one_client, crowd=crowd, fixed_rates=trials)
