@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from lastword.artifacts.outcomes import Outcomes
 from lastword.artifacts.records import Record
 from lastword.offline_eval.accumulator import RETRIEVAL_ORDER
 from lastword.offline_eval.comparisons import Result, labels
@@ -21,19 +22,18 @@ def advice(results: Sequence[Result]) -> list[str]:
     own = [label for label in ranked if records[label].variant not in RIVALS]
     if not own:
         return []
-    choice, lines = own[0], []
+    choice, outcomes, lines = own[0], records[own[0]].outcomes(), []
     with_lm = next((label for label in own if RETRIEVAL_ORDER in records[label].ablations), None)
     if with_lm:
         line, pays = _on_the_lm(with_lm, records[with_lm], records)
         lines.append(line)
         if choice == with_lm and not pays:
-            controls = (label for label in own if _is_control(records[label], records[with_lm]))
-            choice = next(controls, choice)
-    score = records[choice].metrics[_METRIC]
+            choice, outcomes = _without_lm(with_lm, {label: records[label] for label in own})
+    score = outcomes.values[_METRIC].mean()
     if rival is None:
         missing = "No trivial rival was replayed: name `popular` too, to see what it is worth."
         return [f"Ship {choice} (NDCG@10 {score:.4f}).", missing, *lines]
-    gap = difference(records[choice].outcomes(), records[rival].outcomes())[_METRIC]
+    gap = difference(outcomes, records[rival].outcomes())[_METRIC]
     theirs = records[rival].metrics[_METRIC]
     against = f"{choice} is {_in_words(gap, theirs)} {rival}, the best trivial rival"
     against += f" (NDCG@10 {score:.4f} against {theirs:.4f})."
@@ -53,6 +53,14 @@ def _on_the_lm(label: str, record: Record, records: dict[str, Record]) -> tuple[
     verdict = "It earns its latency." if pays else "It is not shown to earn its latency."
     effect = f"With its LM, {label} is {_in_words(gap, float(base))} its retrievers' order"
     return f"{effect}, and {cost}. {verdict}", pays
+
+
+def _without_lm(label: str, ranked: dict[str, Record]) -> tuple[str, Outcomes]:
+    """The best control, or if none was replayed, the variant's own retrieval."""
+    for name, other in ranked.items():
+        if _is_control(other, ranked[label]):
+            return name, other.outcomes()
+    return f"{label} without its LM", ranked[label].outcomes(RETRIEVAL_ORDER)
 
 
 def _is_control(other: Record, record: Record) -> bool:
