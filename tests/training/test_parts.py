@@ -18,6 +18,7 @@ from lastword.methods.sequential.spectral import spectral_vectors
 from lastword.nn.settings import NetworkSettings
 from lastword.pipeline.recipes import load_recipe
 from lastword.training.job import Clock
+from lastword.training.plan import plan_for
 from lastword.training.train import train
 from lastword.training.windows import Windows
 
@@ -113,3 +114,17 @@ def test_a_spectral_start_puts_items_that_share_users_together():
     together = shelves[:, None] == shelves
     assert likeness[together].mean() > 0.5 > 5 * abs(likeness[~together].mean())
     assert not vectors[200].any()
+
+
+@pytest.mark.parametrize(
+    ("histories", "share", "start"),
+    [
+        (["abcdyz", "dcbayz", "bdacyz"], 0, (16, 8)),  # only held-out steps recur
+        (["abcdyz", "abdcyz", "cadayz"], 2 / 9, (0, 20)),
+    ],
+)
+def test_sasrec_starts_at_random_where_training_steps_recur(tmp_path, histories, share, start):
+    dataset = dataset_of(tmp_path, *histories)
+    assert LeaveOneOut(dataset).training_events.recurring_share == share
+    (sasrec,) = plan_for(load_recipe("sasrec"), dataset, "leave-one-out").retrieval.retrievers
+    assert (sasrec.settings["spectral_steps"], sasrec.settings["epochs"]) == start

@@ -65,8 +65,8 @@ TEXT = Need("text", {})
 UNTUNED_TEXT = Need("text", {}, exact=True)
 """For telling alternatives from complements, which tuned vectors draw together."""
 
-Traits = frozenset[Literal["text", "titles", "reviews", "times"]]
-"""What the dataset has. It has times when it is trained under `temporal`."""
+Traits = frozenset[Literal["text", "titles", "reviews", "times", "paths"]]
+"""What the dataset has: times if it is trained under `temporal`, and paths if many steps recur."""
 
 
 class Part:

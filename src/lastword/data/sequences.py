@@ -42,6 +42,14 @@ class Sequences:
         """For each event, how many later ones its user has."""
         return np.repeat(self.offsets[1:], self.lengths) - np.arange(len(self.rows)) - 1
 
+    @property
+    def recurring_share(self) -> float:
+        """Of the steps from one item to the next, the share that are taken more than once."""
+        starts = np.flatnonzero(self.events_to_come)
+        steps = self.rows[starts].astype(np.int64) << 32 | self.rows[starts + 1]
+        counts = np.unique_counts(steps).counts
+        return float(counts[counts > 1].sum() / max(len(steps), 1))
+
     def without_last(self, counts: Rows) -> "Sequences":
         kept = self.events_to_come >= np.repeat(counts, self.lengths)
         offsets = np.concatenate([[0], np.cumsum(self.lengths - counts)])

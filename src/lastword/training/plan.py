@@ -12,12 +12,13 @@ from lastword.core.storage import digest
 from lastword.data.attributes import require_attributes
 from lastword.data.catalog import Catalog
 from lastword.data.dataset import Dataset
-from lastword.data.splits import Protocol
+from lastword.data.splits import LeaveOneOut, Protocol
 from lastword.pipeline.recipes.recipe import PartSpec, Recipe
 from lastword.pipeline.registry import built_in_methods, part_type
 from lastword.pipeline.stages import Decider, Fallback, FeatureSource, Merger, Retriever
 
 _FURTHER = {"scenarios", "fallback", "repeats"}
+_RECURRING_ON_PATHS = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,11 @@ class ModelPlan:
 
 def plan_for(recipe: Recipe, dataset: Dataset, protocol: Protocol | None = None) -> ModelPlan:
     has_times = (protocol or dataset.manifest.protocol) == "temporal"
-    plan = plan_model(recipe, dataset.catalog, dataset.events["review"].count() > 0, has_times)
+    has_reviews = dataset.events["review"].count() > 0
+    has_paths = (
+        not has_times and LeaveOneOut(dataset).training_events.recurring_share > _RECURRING_ON_PATHS
+    )
+    plan = plan_model(recipe, dataset.catalog, has_reviews, has_times, has_paths)
     if recipe.user_attributes:
         require_attributes(dataset, recipe.user_attributes)
         if not (plan.decider and getattr(plan.decider.kind, "reads_attributes", False)):
@@ -112,10 +117,14 @@ def plan_for(recipe: Recipe, dataset: Dataset, protocol: Protocol | None = None)
 
 
 def plan_model(
-    recipe: Recipe, catalog: Catalog, has_reviews: bool = True, has_times: bool = False
+    recipe: Recipe,
+    catalog: Catalog,
+    has_reviews: bool = True,
+    has_times: bool = False,
+    has_paths: bool = False,
 ) -> ModelPlan:
     has: Any = {"text": catalog.has_text, "titles": catalog.has_titles, "reviews": has_reviews}
-    has["times"] = has_times
+    has |= {"times": has_times, "paths": has_paths}
     planner = _Planner(recipe, frozenset(trait for trait in has if has[trait]))
     retrieval = RetrievalPlan(planner.retrievers(), None, recipe.candidates)
     if recipe.merger:

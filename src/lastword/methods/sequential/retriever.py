@@ -95,7 +95,8 @@ class Sequential(Retriever):
         if "times" in traits:  # live counts carry much of it, and such a log is trained on nightly
             small = {"epochs": 10, "max_steps": 500, "width": 64, "negatives": 512}
             return method, settings.with_defaults(**small, spectral_steps=0)
-        if settings.text:  # which gives related items a like start too
+        # Text gives related items a like start too, and such a start hinders learning exact paths.
+        if settings.text or "paths" in traits:
             return method, settings.with_defaults(spectral_steps=0, epochs=max(settings.epochs, 20))
         return method, settings
 
