@@ -34,3 +34,10 @@ def test_an_lm_that_pays_is_shipped():
     lines = advised("retail", "drop.temporal.visits", "trending", "fusion", "soft-llm")
     assert lines[0] == "Ship soft-llm."
     assert lines[-1].endswith("It earns its latency.")
+
+
+def test_an_lm_must_beat_the_best_variant_that_has_none():
+    lines = advised("sci", "keep", "popular", "tiger", "sasrec")
+    assert lines[0] == "Ship sasrec."
+    assert "sasrec, which has none" in lines[-1]
+    assert lines[-1].endswith("It is not shown to earn its latency.")

@@ -11,6 +11,7 @@ from lastword.offline_eval.metrics import Difference, difference
 RIVALS = ("trending", "own-most", "popular")
 _METRIC = "ndcg@10"
 _WORTHWHILE = 0.01  # a smaller gain is within what another seed would change
+_ROUNDING = 1e-9
 
 
 def advice(results: Sequence[Result]) -> list[str]:
@@ -23,12 +24,13 @@ def advice(results: Sequence[Result]) -> list[str]:
     if not own:
         return []
     choice, outcomes, lines = own[0], records[own[0]].outcomes(), []
+    contenders = {label: records[label] for label in own}
     with_lm = next((label for label in own if RETRIEVAL_ORDER in records[label].ablations), None)
     if with_lm:
-        line, pays = _on_the_lm(with_lm, records[with_lm], records)
+        line, pays = _on_the_lm(with_lm, records[with_lm], contenders)
         lines.append(line)
         if choice == with_lm and not pays:
-            choice, outcomes = _without_lm(with_lm, {label: records[label] for label in own})
+            choice, outcomes = _without_lm(with_lm, contenders)
     score = outcomes.values[_METRIC].mean()
     if rival is None:
         missing = "No trivial rival was replayed: name `popular` too, to see what it is worth."
@@ -42,35 +44,40 @@ def advice(results: Sequence[Result]) -> list[str]:
     return [f"Ship {rival}: no variant is surely better.", against, *lines]
 
 
-def _on_the_lm(label: str, record: Record, records: dict[str, Record]) -> tuple[str, bool]:
-    without = record.outcomes(RETRIEVAL_ORDER)
+def _on_the_lm(label: str, record: Record, ranked: dict[str, Record]) -> tuple[str, bool]:
+    """An LM has to beat the best that needs none, which may not be its own retrievers."""
+    baseline, without = "its retrievers' order", record.outcomes(RETRIEVAL_ORDER)
+    cost = f"a request takes {record.latency.median_ms:.1f} ms"
+    if name := _best_control(record, ranked):
+        control = ranked[name]
+        cost += f", against {control.latency.median_ms:.1f} without it"
+        if _lead(control, without) > _ROUNDING:
+            baseline, without = f"{name}, which has none", control.outcomes()
     gap, base = difference(record.outcomes(), without)[_METRIC], without.values[_METRIC].mean()
     pays = gap.interval[0] > 0 and gap.difference > _WORTHWHILE * base
-    controls = [other for other in records.values() if _is_control(other, record)]
-    cost = f"a request takes {record.latency.median_ms:.1f} ms"
-    if controls:
-        cost += f", against {controls[0].latency.median_ms:.1f} without it"
     verdict = "It earns its latency." if pays else "It is not shown to earn its latency."
-    effect = f"With its LM, {label} is {_in_words(gap, float(base))} its retrievers' order"
+    effect = f"With its LM, {label} is {_in_words(gap, float(base))} {baseline}"
     return f"{effect}, and {cost}. {verdict}", pays
 
 
 def _without_lm(label: str, ranked: dict[str, Record]) -> tuple[str, Outcomes]:
     """The best control, or if none was replayed, the variant's own retrieval."""
-    for name, other in ranked.items():
-        if _is_control(other, ranked[label]):
-            return name, other.outcomes()
+    if name := _best_control(ranked[label], ranked):
+        return name, ranked[name].outcomes()
     return f"{label} without its LM", ranked[label].outcomes(RETRIEVAL_ORDER)
 
 
-def _is_control(other: Record, record: Record) -> bool:
-    """Whether it has no LM, and scores at least what the record's retrievers do."""
-    without = record.outcomes(RETRIEVAL_ORDER).values[_METRIC].mean()
-    return (
-        other.lm is None
-        and other.variant not in RIVALS
-        and other.metrics[_METRIC] >= without - 1e-9
-    )
+def _best_control(record: Record, ranked: dict[str, Record]) -> str | None:
+    """The first variant that has no LM, and scores at least what the record's retrievers do."""
+    without = record.outcomes(RETRIEVAL_ORDER)
+    for name, other in ranked.items():
+        if other.lm is None and _lead(other, without) >= -_ROUNDING:
+            return name
+    return None
+
+
+def _lead(record: Record, other: Outcomes) -> float:
+    return difference(record.outcomes(), other)[_METRIC].difference
 
 
 def _in_words(gap: Difference, base: float) -> str:
