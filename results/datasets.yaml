@@ -40,7 +40,6 @@ datasets:
       but the heads of fusion and semantic-lm can learn from their evidence to rank such items low,
       which the published methods may not do. genrec and bigrec need titles, and are not measured.
       The heads are also fitted on validation targets, where the papers only choose checkpoints.
-      letter reads the vectors of a SASRec that started at random.
       Times of the
       variants that write ids, bert4rec, fusion and semantic-lm were taken while other work shared the cores.
     benchmark: Industrial_and_Scientific
@@ -68,7 +67,7 @@ datasets:
       and 128,207 events in its 5-core. No published figure applies to it. soft-llm-untuned is soft-llm with text in place of
       beeformer, and soft-llm-random is that on random LLM weights. It does about as well, so the LLM's
       pretraining earns little or nothing here. The audits but for those with a fifth of the items
-      held out, and the served and 19-negatives runs have text too. The prompted variants run
+      held out, and the served runs have text too. The prompted variants run
       SmolLM2-135M-Instruct, and results/recipes has those with a suffix. None beats sasrec. llmrank and reflect
       mostly copy the list, and none of reflect's rewrites beat its first instruction. Validation gave the LLM of
       llamarec, llara and tallrec no weight, so they equal sasrec; "the LM alone" is their order with no prior. Validation chose bigrec's largest prior weight, so it is
@@ -76,8 +75,7 @@ datasets:
       in the paired comparisons. Most times were taken while other work shared the
       cores. Each record names its machine. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled. reader-1.7b is fusion, with SmolLM2-1.7B-Instruct reading them.
-      p5, pod and rdrec were measured with random item numbers and 20 beams, and tiger without keep_last.
-      The other prompted variants, letter and the 19-negatives run build on a sasrec that started at random
+      llmrank-bootstrap, llmrank-stella and tallrec-collm build on a sasrec that started at random
       (.0368 / .0195), so compare each with its retrieval order. The audits and served runs of llamarec, llara and
       tallrec, and tallrec-collm, are of the papers' way of training, with no retrieved examples and no prior.
   electronics-tenth:
@@ -94,17 +92,16 @@ datasets:
       With titles (McAuley Lab; He and McAuley 2016): 22,332 users, 12,086 items and 198,215 events.
       That is slightly less than the set in the TIGER and P5 papers, so their figures are not set
       beside these. Times are whole days: 43% of users' last two events tie, and ties stand in id
-      order, which is kept as in those papers. The variants have text in place of beeformer, and a SASRec that
-      starts at random. Times were taken while the other core was busy.
+      order, which is kept as in those papers.
+      Times were taken while the other core was busy.
   instruments:
     title: Amazon'14 Musical Instruments
     import_command: lastword data import instruments --interactions reviews_Musical_Instruments_5.json.gz --protocol leave-one-out
     note: >-
       With reviews and no titles (McAuley Lab; He and McAuley 2016): 1,429 users, 900 items and
       10,261 events. It is here for the text tasks, which p5, pod and rdrec all train on. It is too
-      small to rank methods, and is not the benchmark's Amazon'23 category of that name. rdrec had 12
+      small to rank methods, and is not the benchmark's Amazon'23 category of that name. rdrec had 6
       minutes, in which its teacher read only some of the reviews.
-      p5, pod and rdrec were measured with random item numbers and 20 beams, and not with their defaults.
       Times were taken while other work shared the cores.
   goodbooks:
     title: goodbooks-10k, a subset
