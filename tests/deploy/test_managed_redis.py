@@ -23,9 +23,17 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def free_cluster_port():
+    """A cluster node also listens 10,000 above its port, which Redis 6 can't change."""
+    while True:
+        port = free_port() - 10_000
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+
+
 @contextmanager
-def their_redis(folder, *flags):
-    port = free_port()
+def their_redis(folder, *flags, port=None):
+    port = port or free_port()
     command = [
         program("redis-server"),
         "--bind",
@@ -51,8 +59,8 @@ def their_redis(folder, *flags):
 
 
 def test_a_redis_cluster_is_refused_at_the_start(tmp_path):
-    flags = "--cluster-enabled", "yes", "--cluster-port", str(free_port())
-    with their_redis(tmp_path, *flags) as url, pytest.raises(LastwordError, match="cluster mode"):
+    cluster = their_redis(tmp_path, "--cluster-enabled", "yes", port=free_cluster_port())
+    with cluster as url, pytest.raises(LastwordError, match="cluster mode"):
         check_redis(url, "shop")
 
 

@@ -12,13 +12,13 @@ from lastword.artifacts.models import ModelStore
 from lastword.artifacts.records import Conditions
 from lastword.core.errors import InputError
 from lastword.data.dataset import open_dataset
-from lastword.methods.sequential.retriever import SasRecSettings
 from lastword.offline_eval.machine import this_machine
 from lastword.offline_eval.replay import Replayer
+from lastword.training.plan import plan_for
 from lastword.workflows.benchmarks.learning_curve import CHECKS, trace_sasrec
 from lastword.workflows.benchmarks.peer.curves import Curve, PeerCurve, Point, TrainingComparison
 from lastword.workflows.benchmarks.peer.rectools import rectools_in
-from tests.small_shop import SMALL_NETWORK
+from tests.small_shop import SMALL_NETWORK, small_recipe
 
 SMALL = SMALL_NETWORK | {"min_steps": 120, "max_steps": 120}
 
@@ -58,7 +58,7 @@ def test_the_curve_ends_at_what_train_and_replay_give(shop):
     def note(seconds, slates):
         curve.add(seconds, slates, cases.targets)
 
-    settings = SasRecSettings(**SMALL)
+    settings = plan_for(small_recipe("sasrec"), dataset).retrieval.retrievers[0].checked_settings()
     trace_sasrec(dataset.catalog, replayer.split, settings, 0, cases.histories, 10, note)
     seconds = [point.seconds for point in curve.points]
     assert len(seconds) == CHECKS and seconds == sorted(seconds)
