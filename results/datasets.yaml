@@ -40,8 +40,8 @@ datasets:
       but the heads of fusion and semantic-lm can learn from their evidence to rank such items low,
       which the published methods may not do. genrec and bigrec need titles, and are not measured.
       The heads are also fitted on validation targets, where the papers only choose checkpoints.
-      Times of the
-      variants that write ids, bert4rec, fusion and semantic-lm were taken while other work shared the cores.
+      The served runs and the decoding times are of earlier defaults.
+      Most times were taken while other work shared the cores.
     benchmark: Industrial_and_Scientific
     published:
       - method: GRU4Rec in RecBole
@@ -64,20 +64,19 @@ datasets:
     import_command: lastword data import electronics --interactions amazon23-electronics/interactions.csv.gz --items amazon23-electronics/items.jsonl.gz --min-count 5 --protocol leave-one-out
     note: >-
       A subset from 2019 on, with titles (McAuley Lab; Hou et al. 2024): 15,017 users, 9,483 items
-      and 128,207 events in its 5-core. No published figure applies to it. soft-llm-untuned is soft-llm with text in place of
-      beeformer, and soft-llm-random is that on random LLM weights. It does about as well, so the LLM's
-      pretraining earns little or nothing here. The audits but for those with a fifth of the items
-      held out, and the served runs have text too. The prompted variants run
-      SmolLM2-135M-Instruct, and results/recipes has those with a suffix. None beats sasrec. llmrank and reflect
-      mostly copy the list, and none of reflect's rewrites beat its first instruction. Validation gave the LLM of
-      llamarec, llara and tallrec no weight, so they equal sasrec; "the LM alone" is their order with no prior. Validation chose bigrec's largest prior weight, so it is
-      nearly sasrec; "the LM alone" is bigrec with no prior. Variants with fewer users are best read
-      in the paired comparisons. Most times were taken while other work shared the
-      cores. Each record names its machine. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
+      and 128,207 events in its 5-core. No published figure applies to it. Variants with fewer users
+      are best read in the paired comparisons. Most times were taken while other work shared the cores.
+      soft-llm-untuned is soft-llm with text in place of beeformer, and soft-llm-random is soft-llm on
+      random LLM weights. It does about as well, so the LLM's pretraining earns little or nothing here.
+      The prompted variants run SmolLM2-135M-Instruct, and results/recipes has those with a suffix. None
+      beats sasrec. llmrank and reflect mostly copy the list. Validation gave the LLM of llamarec, llara
+      and tallrec no weight, so they equal sasrec, and bigrec is nearly sasrec, its prior. "The LM alone"
+      is their order with no prior. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled. reader-1.7b is fusion, with SmolLM2-1.7B-Instruct reading them.
-      llmrank-bootstrap, llmrank-stella and tallrec-collm build on a sasrec that started at random
-      (.0368 / .0195), so compare each with its retrieval order. The audits and served runs of llamarec, llara and
-      tallrec, and tallrec-collm, are of the papers' way of training, with no retrieved examples and no prior.
+      These records are of earlier defaults: genrec, genrec-trie, liger-from-beauty, the served runs, the
+      back ends, the cold start of 5% of the items, and the position audits of llamarec, llmrank-bootstrap
+      and llmrank-stella. There sasrec starts at random, text stands in for beeformer, and the tuned
+      rerankers have no retrieved examples and no prior.
   electronics-tenth:
     title: Amazon'23 Electronics, a tenth of its users
     import_command: lastword data import electronics-tenth --interactions tenth.csv --items amazon23-electronics/items.jsonl.gz --protocol leave-one-out
