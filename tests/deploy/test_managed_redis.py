@@ -15,12 +15,7 @@ from lastword.core.errors import ArtifactError, LastwordError
 from lastword.serving.host.private_redis import private_redis
 from lastword.serving.state.connection import FORMAT, check_redis, connect, hashed, key
 from tests.deploy.programs import DEPLOY, program
-from tests.serving.live import eventually
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+from tests.serving.live import eventually, free_port
 
 
 def free_cluster_port():
