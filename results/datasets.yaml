@@ -73,7 +73,7 @@ datasets:
       and tallrec no weight, so they equal sasrec, and bigrec is nearly sasrec, its prior. "The LM alone"
       is their order with no prior. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled. reader-1.7b is fusion, with SmolLM2-1.7B-Instruct reading them.
-      These records are of earlier defaults: genrec, genrec-trie, liger-from-beauty, the prompted variants' served runs, the
+      These records are of earlier defaults: the prompted variants' served runs, the
       back ends, the cold start of 5% of the items, and the position audits of llamarec, llmrank-bootstrap
       and llmrank-stella. There sasrec starts at random, text stands in for beeformer, and the tuned
       rerankers have no retrieved examples and no prior.
