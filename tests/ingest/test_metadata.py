@@ -106,6 +106,12 @@ def test_users_get_their_attributes(load):
     ]
 
 
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+def test_a_mark_in_every_name_is_no_separator(load, separator):
+    table = "user_id:token age:token joined:token\na 34 10:30\n".replace(" ", separator)
+    assert load(LOG, users=table).users.row(0)[:2] == ("a", 34)
+
+
 def test_a_thousands_mark_leaves_a_column_of_counts_numeric(load):
     catalog = load(LOG, items='id,stock\n1,"1,500"\n2,3\n3,0\n').catalog
     assert [catalog.item(item_id).stock for item_id in "123"] == [1500, 3, 0]

@@ -1,6 +1,7 @@
 """Finds a table's header, which may stand under a title, or be missing."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -31,13 +32,16 @@ def find_header(
     source: Source, layout: Layout, choices: Sequence[tuple[int, str, list[str]]]
 ) -> Header:
     """Of choices of line, separator and cells, takes the one that shows the most known names."""
-    best, best_score = None, (False, -1, 0)
+    best, best_score = None, (False, -1, False, 0)
+    # A mark within the names, as in RecBole's `age:token`, splits no row as it splits them.
+    shapes = Counter((separator, len(cells)) for _, separator, cells in choices)
     for line, separator, cells in choices:
         names = [cell.strip() for cell in cells[:_MOST_COLUMNS]]
         while names and not names[-1]:
             names.pop()
         found = layout.find([name for name in names if 0 < len(name) < 200], source.options)
-        score = (not layout.lacks(found), len(found), sum(map(bool, names)))
+        fits_rows = len(cells) > 1 and shapes[separator, len(cells)] > 1
+        score = (not layout.lacks(found), len(found), fits_rows, sum(map(bool, names)))
         if score > best_score:
             best, best_score = Header(names, separator, line, line + 1), score
     assert best is not None
