@@ -34,6 +34,25 @@ def test_follow_ups_build_on_the_list(talk):
     assert first[0].brand not in {item.brand for item in third + cheaper}
 
 
+def test_an_example_of_the_wanted_kind_leads_the_list(talk):
+    [example, *_] = talk("I need a burr grinder")
+    items = talk("start over", f"show me gadgets like {example.title}")
+    assert talk.dialogue.source == "similar" and example not in items
+    assert talk.wanted.category == [example.category]
+
+
+@pytest.mark.parametrize(
+    "message", ["more like Cast Away", "any movies similar to Cast Away?", "movies like Cast Away"]
+)
+def test_an_item_with_only_a_name_is_matched_by_taste_and_not_by_words(new_talk, message):
+    titles = ["Cast Away", "Fly Away Home", "Scary Movie"]
+    talk = new_talk({title: Item(title=title) for title in titles})
+    assert len(talk(message)) == 5
+    assert talk.dialogue.source == "recommend"
+    assert (talk.wanted.wanted, talk.wanted.liked) == ("", ["Cast Away"])
+    assert "Tripod" in talk("I loved Cast Away. I need a tripod")[0].title
+
+
 def test_a_change_of_mind_keeps_the_budget_and_drops_the_rest(talk):
     items = talk("a Coldpine tent under $300", "actually, I need a tripod instead")
     assert (talk.wanted.category, talk.wanted.brand) == (["Photography"], [])

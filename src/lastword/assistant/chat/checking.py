@@ -44,13 +44,17 @@ def checked(shop: Shop, before: Dialogue, state: NextState, message: str) -> Dia
     liked, refused = _titled(shop, state.liked), _titled(shop, state.disliked)
     if state.intent == "similar" and not liked and meant in catalog:
         liked, dialogue.focus = [meant], meant
+    only_names = bool(liked) and all(_is_only_a_name(catalog, item) for item in liked)
     refused += [meant] if state.then == "not-that-item" and meant else []
     if state.then == "not-these":
         refused += [item for item in before.shown if item not in liked]
     wanted.refused = joined(wanted.refused, refused)
     liked = joined([] if state.intent == "search" else wanted.liked, liked)
     wanted.liked = [item for item in liked if item not in wanted.refused]
-    if state.intent == "similar" and liked:
+    if only_names and wanted.liked and state.intent != "search":
+        # A film's name doesn't say what it is like, but what people took with it does.
+        dialogue.source, wanted.wanted, wanted.category = "recommend", "", []
+    elif state.intent == "similar" and liked:
         dialogue.source = "similar"
         if category := catalog.item(liked[-1]).category:
             wanted.category = wanted.category if category in wanted.category else [category]
@@ -90,6 +94,11 @@ def _is_a_word(shop: Shop, brand: str, name: str, product: str) -> bool:
     if not product or (~own[shop.search.words.rows_with(name)]).sum() <= own.sum():
         return False
     return not own[shop.search.find(f"{name} {product}", VOTERS // 4)].any()
+
+
+def _is_only_a_name(catalog: Catalog, item_id: str) -> bool:
+    item = catalog.item(item_id)
+    return not (item.category or item.brand or item.price or item.description)
 
 
 def _is_used(shop: Shop, word: str) -> bool:

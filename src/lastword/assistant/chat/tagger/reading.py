@@ -48,6 +48,8 @@ def read_tagged(tag: Tag, shop: Shop, dialogue: Dialogue, message: str) -> NextS
     _read_price(state, shop, said, acts)
     state.without = [*state.without, *said["WITHOUT"]]
     state.liked, state.disliked = said["LIKED"], said["REFUSED"]
+    if state.intent == "search" and state.liked and ("similar" in acts or _gives_examples(words)):
+        state.intent = "similar"
     if refused := next(filter(None, (_place(t, len(dialogue.shown)) for t in said["REFUSED"])), 0):
         state.item, state.then = refused, "not-that-item"
     if "others" in acts:
@@ -89,6 +91,14 @@ def _is_a_bare_name(shop: Shop, text: str, words: Sequence[Word]) -> bool:
         return False
     name = " ".join(word for word in telling_stems(text) if len(word) > 3)
     return bool(shop.search.words.match(name).complete.any())
+
+
+def _gives_examples(words: Sequence[Word]) -> bool:
+    """As in `comedies like`, which is not `I like`."""
+    return any(
+        kind.role in ("PRODUCT", "FEATURE") and word.text in ("like", "similar", "such")
+        for kind, word in pairwise(word for word in words if word.text != ",")
+    )
 
 
 def _wish(text: str, words: Sequence[Word]) -> str:
