@@ -40,7 +40,6 @@ datasets:
       but the heads of fusion and semantic-lm can learn from their evidence to rank such items low,
       which the published methods may not do. genrec and bigrec need titles, and are not measured.
       The heads are also fitted on validation targets, where the papers only choose checkpoints.
-      The served runs and the decoding times are of earlier defaults.
       Most times were taken while other work shared the cores.
     benchmark: Industrial_and_Scientific
     published:
@@ -73,10 +72,7 @@ datasets:
       and tallrec no weight, so they equal sasrec, and bigrec is nearly sasrec, its prior. "The LM alone"
       is their order with no prior. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled. reader-1.7b is fusion, with SmolLM2-1.7B-Instruct reading them.
-      These records are of earlier defaults: the prompted variants' served runs, the
-      back ends, the cold start of 5% of the items, and the position audits of llamarec, llmrank-bootstrap
-      and llmrank-stella. There sasrec starts at random, text stands in for beeformer, and the tuned
-      rerankers have no retrieved examples and no prior.
+      As llamarec's LLM has no weight, the order of its candidates has no effect on it.
   electronics-tenth:
     title: Amazon'23 Electronics, a tenth of its users
     import_command: lastword data import electronics-tenth --interactions tenth.csv --items amazon23-electronics/items.jsonl.gz --protocol leave-one-out
