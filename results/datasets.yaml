@@ -72,7 +72,8 @@ datasets:
       and tallrec no weight, so they equal sasrec, and bigrec is nearly sasrec, its prior. "The LM alone"
       is their order with no prior. liger-from-beauty was trained on Amazon'14 Beauty alone. The shopper
       messages are model-written and model-labelled. reader-1.7b is fusion, with SmolLM2-1.7B-Instruct reading them.
-      As llamarec's LLM has no weight, the order of its candidates has no effect on it.
+      As llamarec's LLM has no weight, the order of its candidates has no effect on it. The back ends were
+      compared on a processor without bfloat16, where llamarec-weighted keeps its weights in float16.
   electronics-tenth:
     title: Amazon'23 Electronics, a tenth of its users
     import_command: lastword data import electronics-tenth --interactions tenth.csv --items amazon23-electronics/items.jsonl.gz --protocol leave-one-out

@@ -1,4 +1,4 @@
-description: llamarec in 32 bits, as vLLM runs on a CPU
+description: llamarec in float32, with a set weight so that its LLM always counts
 extends: llamarec
 settings:
-  llamarec: {precision: float32}
+  llamarec: {precision: float32, lm_weight: 1, weight_users: 10}
