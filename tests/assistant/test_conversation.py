@@ -53,6 +53,41 @@ def test_an_item_with_only_a_name_is_matched_by_taste_and_not_by_words(new_talk,
     assert "Tripod" in talk("I loved Cast Away. I need a tripod")[0].title
 
 
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["something like the Alpine Parka but waterproof"],
+        ["a waterproof parka like the Alpine Parka"],
+        ["Alpine Parka", "more like the first one, but waterproof"],
+    ],
+)
+def test_a_wish_beside_an_example_holds_where_items_have_only_titles(new_talk, messages):
+    titles = ["Alpine Parka", "Quilted Parka", "Waterproof Hooded Parka", "Waterproof Matches"]
+    talk = new_talk({title: Item(title=title) for title in titles})
+    assert talk(*messages)[0].title == "Waterproof Hooded Parka"
+    assert talk.dialogue.source == "similar"
+
+
+def test_praise_of_an_item_is_no_search_for_its_words(new_talk):
+    talk = new_talk({title: Item(title=title) for title in ["Cast Away", "Scary Movie"]})
+    talk("We loved Cast Away, what a brilliant movie")
+    assert (talk.dialogue.source, talk.wanted.liked) == ("recommend", ["Cast Away"])
+
+
+def test_a_greeting_is_not_sent_to_customer_service(talk):
+    assert talk("Hi, how are you?") == [] and "What kind of product" in talk.reply
+    assert "Tripod" in talk("hello, how are you today? I need a tripod")[0].title
+
+
+@pytest.mark.parametrize("message", ["a {} tent", "a {} tent under $900", "I need a {} lantern"])
+def test_a_brand_before_a_product_is_wanted(new_talk, dataset, message):
+    items = dataset.catalog.frame
+    for brand in set(items.filter(items["category"] == "Camping")["brand"]):
+        talk = new_talk()
+        talk(message.format(brand))
+        assert talk.wanted.brand == [brand]
+
+
 def test_a_change_of_mind_keeps_the_budget_and_drops_the_rest(talk):
     items = talk("a Coldpine tent under $300", "actually, I need a tripod instead")
     assert (talk.wanted.category, talk.wanted.brand) == (["Photography"], [])
@@ -66,6 +101,7 @@ def test_a_question_is_answered_from_the_catalog_and_leaves_the_list(talk):
     talk("is it waterproof?")
     assert talk.ids == [listed[2]] and "doesn't answer" in talk.reply
     assert talk("how much is the first one?") == [items[0]]
+    assert talk("and the second one?") == [items[1]] and not talk.wanted.refused
     assert talk("what about the ninth one?") == [] and "Which of them" in talk.reply
 
 
@@ -144,8 +180,9 @@ def test_a_named_item_comes_first_even_if_it_was_bought(wider, dataset):
     assert talk.wanted.not_brand == ["Flambé"] and "torch" not in talk.ids
 
 
-def test_one_mistyped_word_is_searched_for(talk):
-    assert "Lantern" in talk("lanturn")[0].title
+@pytest.mark.parametrize(("typed", "meant"), [("lanturn", "Lantern"), ("tripd", "Tripod")])
+def test_one_mistyped_word_is_searched_for(talk, typed, meant):
+    assert meant in talk(typed)[0].title
 
 
 def test_a_question_about_an_order_lists_no_product(wider):

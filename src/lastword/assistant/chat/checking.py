@@ -1,5 +1,7 @@
 """Checks a reader's next state against the catalog, and makes the constraints of it."""
 
+import re
+
 import numpy as np
 
 from lastword.assistant.chat.categories import VOTERS, categories_for
@@ -7,7 +9,7 @@ from lastword.assistant.chat.next_state import NextState
 from lastword.assistant.chat.shop import Shop
 from lastword.assistant.chat.state import WISH_CHARACTERS, Constraints, Dialogue, joined
 from lastword.assistant.chat.tagger.tags import TOKEN
-from lastword.assistant.words import folded
+from lastword.assistant.words import folded, telling_stems
 from lastword.core.arrays import NO_ROWS
 from lastword.data.allowed import Allowed
 from lastword.data.catalog import Catalog
@@ -15,6 +17,7 @@ from lastword.data.filters import Range
 from lastword.search.terms import words_of
 
 _CENT = 0.01
+_SENTENCE_END = re.compile(r"[.!?](?:\s|$)")
 _OWN_BRAND = 1.15
 """A wanted brand's items say most of what is meant, as in `roku stick`."""
 
@@ -44,15 +47,14 @@ def checked(shop: Shop, before: Dialogue, state: NextState, message: str) -> Dia
     liked, refused = _titled(shop, state.liked), _titled(shop, state.disliked)
     if state.intent == "similar" and not liked and meant in catalog:
         liked, dialogue.focus = [meant], meant
-    only_names = bool(liked) and all(_is_only_a_name(catalog, item) for item in liked)
+    by_taste = bool(liked) and _goes_by_taste(catalog, liked, state, message)
     refused += [meant] if state.then == "not-that-item" and meant else []
     if state.then == "not-these":
         refused += [item for item in before.shown if item not in liked]
     wanted.refused = joined(wanted.refused, refused)
     liked = joined([] if state.intent == "search" else wanted.liked, liked)
     wanted.liked = [item for item in liked if item not in wanted.refused]
-    if only_names and wanted.liked and state.intent != "search":
-        # A film's name doesn't say what it is like, but what people took with it does.
+    if by_taste and wanted.liked and state.intent != "search":
         dialogue.source, wanted.wanted, wanted.category = "recommend", "", []
     elif state.intent == "similar" and liked:
         dialogue.source = "similar"
@@ -96,9 +98,16 @@ def _is_a_word(shop: Shop, brand: str, name: str, product: str) -> bool:
     return not own[shop.search.find(f"{name} {product}", VOTERS // 4)].any()
 
 
-def _is_only_a_name(catalog: Catalog, item_id: str) -> bool:
-    item = catalog.item(item_id)
-    return not (item.category or item.brand or item.price or item.description)
+def _goes_by_taste(catalog: Catalog, liked: list[str], state: NextState, message: str) -> bool:
+    """A film's name doesn't say what it is like, but what people took with it does. The wish still
+    counts if the title has it, as in `mugs like Red Mug`, or it follows, as in `but waterproof`."""
+    items = [catalog.item(item_id) for item_id in liked]
+    if any(item.category or item.brand or item.price or item.description for item in items):
+        return False
+    after = folded(message).rpartition(folded(state.liked[-1]))[2] if state.liked else message
+    clause = _SENTENCE_END.split(after)[0]
+    described = telling_stems(" ".join([clause, *(item.title or "" for item in items)]))
+    return set(telling_stems(state.product)).isdisjoint(described)
 
 
 def _is_used(shop: Shop, word: str) -> bool:

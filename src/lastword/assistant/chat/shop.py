@@ -37,6 +37,12 @@ class Shop:
         rows = self.search.words.titled(text)
         return rows[self.catalog.visible[rows]]
 
+    def is_a_brands_own(self, name: str) -> bool:
+        """Whether most of the items that use this name are by the brand of that name."""
+        words = self.search.words
+        own = self.catalog.matching({"brand": [*self.brands.spellings(name, words)]})
+        return bool(own.sum() > (~own[words.rows_with(name)]).sum())
+
     def title_spans(self, tokens: Sequence[str]) -> Iterator[slice]:
         """Where these tokens are an item's whole title, of two words or more."""
         start = 0

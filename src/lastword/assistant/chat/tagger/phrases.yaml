@@ -16,11 +16,12 @@ message: |
   {opener} {cheaper} {closer} ; {opener} {dearer} ; {opener} {others} ; 2* {others} {stop} {step}
   2* {opener} {any_price} ; 2* {opener} {any_brand} ; {opener} {not_that_brand} ; {same_brand}
   {opener} {restart} ; {restart} {stop} {request} ; {opener} {also}
-  2* {opener} {similar} ; {similar} (but|,|, but) {detail} ; {opener} {refusal}
+  3* {opener} {similar} ; {similar} (but|,|, but) {detail} ; {similar} (but|, but|, only) [FEATURE {quality}] ; {opener} {refusal}
   3* {opener} {lookup} ; {opener} {recommend} ; {recommend} {stop} {budget}
-  2* {opener} {liking} ; {liking} {stop} {recommend}
+  2* {opener} {liking} ; {liking} {stop} ({recommend}|{request}) ; {opener} {liking} {stop} {praise}
   3* {opener} {bought} {closer} ; 7* {opener} {service} {closer} ; 2* {goodbye} ; 2* {vague}
-  {vague} {stop} {budget}
+  {vague} {stop} {budget} ; {greeting} ; {greeting} {stop} ({request}|{vague})
+  2* [PRODUCT ({noun}|{word})]
 step: 3* {detail} ; {cheaper} ; {not_that_brand} ; {similar} ; {narrowing}
 detail: 5* {budget} ; 3* {avoid} ; 2* {want} ; 2* {narrowing} ; {chatter} ; {any_price} ; {any_brand}
 stop: 4* , ; 2* . ; 2* () ; - ; and ; , and ; but ; ... ; ! ; ? ; , so
@@ -29,6 +30,9 @@ opener: |
   actually ; actually , ; oh and ; and ; btw ; sorry , ; wait , ; nah , ; no , ; yes , ; yeah ; ugh
   good morning , ; evening ! ; thanks , ; thanks ! now ; great . ; cool , ; quick question : ; yo ; howdy
   excuse me , ; alright ; look , ; honestly ; lol ; fine , ; please ; on reflection , ; you know what ,
+greeting: |
+  3* (hi|hello|hey|hi there|good morning|) (,|!|.|) (how are you|how are you doing|how's it going|how is your day) (today||) (?|)
+  (hi|hello|) (,|) hope (you're well|all is well) ; (i'm fine|very well|not bad) (, thanks|) , (and you|how are you) ?
 closer: |
   22* () ; 4* ? ; 3* . ; ! ; !! ; please ; pls ; plz ; , thanks ; thx ; mate ; lol ; if possible ; then
   tbh ; i think ; asap ; , cheers ; for now ; if you can ; haha ; tho ; ??
@@ -46,7 +50,8 @@ person: |
 request: |
   12* {ask} {goods} ; 5* {goods} ; 2* {need} ; {ask} {need_for} ; {goods} (needed|wanted|anyone)
   2* {ask} {article} {thing} {inline} ; 2* {thing} {inline} ; {ask} {goods} {inline} {inline}
-  2* {ask} {article} [WANT {brand}] {thing} ; 2* [WANT {brand}] {thing} ; [WANT {brand}] {thing} {inline}
+  3* {ask} {article} [WANT {brand}] {thing} ; 3* (a|the||) [WANT {brand}] {thing}
+  2* ({ask} a|a|) [WANT {brand}] {thing} {inline}
   {ask} [WANT {brand}] (or|/) [WANT {brand}] {thing} ; {ask} a non - [AVOID {brand}] {thing}
   (what|which) (other|) {thing} (do you have|have you got|are there|do you sell|would you recommend|is best)
   (does|do) [WANT {brand}] (make|do|sell) {goods} ; {ask} {article} [MAX {money}] {thing}
@@ -200,6 +205,7 @@ restart: |
   reset ; new search ; clean slate
 similar: |
   4* (more|something|anything|others|show me more|got any) (like|similar to|along the lines of|close to) ({pointer}|{pointer}|that one|it|[LIKED {title}])
+  3* ({ask}|) {article} {thing} (,||) (like|like|similar to|such as) (the||) [LIKED {title}] (or [LIKED {title}]||)
   (alternatives|an alternative) to ({pointer}|[LIKED {title}]) ; i (like|love) {pointer} (, more of those|, anything similar|)
 pointer: 5* the [POINT {place}] (one|item|option|) ; 2* (number|#|no .|item|option) [POINT {digit}]
 refusal: |
@@ -209,7 +215,8 @@ place: 2* first ; 2* second ; 2* third ; fourth ; fifth ; sixth ; ninth ; last ;
 lookup: |
   3* (is|are) ({pointer}|{pointer}|it|that one) ([FEATURE {quality}]|any good|in stock|good [FEATURE {purpose}])
   3* (does|do|will) ({pointer}|{pointer}|it|that) (have|come with|include|support) [FEATURE {part}]
-  2* (how much is|what's the price of|who makes|what brand is|what about|how much for|who is behind) ({pointer}|{pointer}|it|that one)
+  2* (how much is|what's the price of|who makes|what brand is|how much for|who is behind) ({pointer}|{pointer}|it|that one)
+  2* (what about|how about|and what about) {pointer} (?|) ; and {pointer} ?
   2* (tell me more about|tell me about|more info on|details on|specs of|describe|what's the deal with) ({pointer}|{pointer}|it)
   (what|which|how) [FEATURE (color|colour|size|year|material|big|heavy|long|weight)] is ({pointer}|it)
 recommend: |
@@ -219,6 +226,10 @@ recommend: |
 liking: |
   3* i (loved|liked|enjoyed|really liked|adore|just watched|read|am a fan of|have seen) (the|) [LIKED {title}] (and [LIKED {title}]||)
   [LIKED {title}] (was great|is my favourite|was so good) ; have you (seen|read) [LIKED {title}]
+  (we|my {person}) (loves|loved|really enjoyed|can't get enough of) [LIKED {title}] ; i'm a (big|huge) [LIKED {title}] fan
+  [LIKED {title}] (is|was) (a|such a|one) {acclaim} ({noun}|one) ; my favourite ({noun}|one|) (is|was) [LIKED {title}]
+praise: (such a|what a|it's a|that was a|) {acclaim} ({noun}|{noun}|one) ; (best|nicest) {noun} (ever|i know) ; so {acclaim}
+acclaim: great ; good ; really good ; lovely ; brilliant ; fine ; fantastic ; perfect ; fun ; wonderful
 bought: |
   4* what (did i|have i) (order|buy|get|purchase|ordered|bought) (last time|before|last week|previously|here|in march|recently|so far)
   3* (show|list|pull up|bring up|can i see|i'd like to see|tell me) (me|) my (last|previous|past|recent|earlier|old) (order|orders|purchases|basket|items)
@@ -239,7 +250,7 @@ service: |
   2* (you|they) (charged|billed|overcharged) (me|my card) (again|double|too much|wrongly) ; my (payment|card|code) (failed|was declined|doesn't work)
   (nobody|no one) (replies|answers|has got back to me|picked up) ; i've been waiting (for ages|{count} days|a month) ; i (want to make|have) a complaint
   your (service|website|company|courier) is (terrible|broken|a joke|so slow) ; (order|ref) {reference} ; has (it|my order) (shipped|been sent|left) (yet|)
-  3* (who|what) are you ; are you (human|real|an ai|a bot|chatgpt) ; how (are you|old are you|is your day) ; what's (your name|the time|the news|2 + 2|the capital of peru|the meaning of life)
+  3* (who|what) are you ; are you (human|real|an ai|a bot|chatgpt) ; how old are you ; what's (your name|the time|the news|2 + 2|the capital of peru|the meaning of life)
   2* (write|sing|tell|read) me a (poem|song|story|riddle) ; who (won the game|is the president) ; (will it|is it going to) (rain|snow) (tomorrow|today) ; do my homework
 reference: "{id} ; # {id} ; number {id} ; no . {id}"
 goodbye: |

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 from lastword.assistant.chat.next_state import Intent, NextState
 from lastword.assistant.chat.shop import Shop
@@ -26,6 +26,7 @@ def read_tagged(tag: Tag, shop: Shop, dialogue: Dialogue, message: str) -> NextS
         tag(words)
         mend_bounds(text, words)
         mend_features(text, words)
+        _mend_makers(shop, words)
     for first, second in pairwise(words):  # the words of one name have one role
         if first.is_brand and second.is_brand and second.role == "NONE":
             second.role = first.role
@@ -34,6 +35,8 @@ def read_tagged(tag: Tag, shop: Shop, dialogue: Dialogue, message: str) -> NextS
             word.role = "PRODUCT" if telling_stems(word.text) else "NONE"
     counts = Counter(word.act for word in words)
     acts = {act for act, count in counts.items() if count >= min(2, len(words) / 2)}
+    if any(word.role == "POINT" for word in words):  # it needs the list that a restart would drop
+        acts.discard("restart")
     state = NextState.unchanged(Constraints() if "restart" in acts else dialogue.constraints)
     for aside in _ASIDES:
         if counts[aside] > counts["none"] / 2 and counts[aside] == max(counts[a] for a in _ASIDES):
@@ -48,7 +51,7 @@ def read_tagged(tag: Tag, shop: Shop, dialogue: Dialogue, message: str) -> NextS
     _read_price(state, shop, said, acts)
     state.without = [*state.without, *said["WITHOUT"]]
     state.liked, state.disliked = said["LIKED"], said["REFUSED"]
-    if state.intent == "search" and state.liked and ("similar" in acts or _gives_examples(words)):
+    if state.intent == "search" and state.liked and "similar" in acts:
         state.intent = "similar"
     if refused := next(filter(None, (_place(t, len(dialogue.shown)) for t in said["REFUSED"])), 0):
         state.item, state.then = refused, "not-that-item"
@@ -85,20 +88,24 @@ def _words(shop: Shop, text: str) -> list[Word]:
     return words
 
 
+def _mend_makers(shop: Shop, words: Sequence[Word]) -> None:
+    """Only the catalog knows whether a name that opens a product's is a brand or a plain word."""
+    for tells, run in groupby(words, lambda word: word.role in ("PRODUCT", "FEATURE")):
+        own = list(run)
+        name = list(takewhile(lambda word: word.is_brand, own))
+        said = " ".join(word.text for word in name)
+        is_before_a_product = any(word.role == "PRODUCT" for word in own[len(name) :])
+        if tells and name and is_before_a_product and shop.is_a_brands_own(said):
+            for word in name:
+                word.role = "WANT"
+
+
 def _is_a_bare_name(shop: Shop, text: str, words: Sequence[Word]) -> bool:
     """A word or two that the tagger made nothing of, but that the catalog has."""
     if not 0 < len(words) <= 2 or any((w.role, w.act) != ("NONE", "none") for w in words):
         return False
     name = " ".join(word for word in telling_stems(text) if len(word) > 3)
     return bool(shop.search.words.match(name).complete.any())
-
-
-def _gives_examples(words: Sequence[Word]) -> bool:
-    """As in `comedies like`, which is not `I like`."""
-    return any(
-        kind.role in ("PRODUCT", "FEATURE") and word.text in ("like", "similar", "such")
-        for kind, word in pairwise(word for word in words if word.text != ",")
-    )
 
 
 def _wish(text: str, words: Sequence[Word]) -> str:

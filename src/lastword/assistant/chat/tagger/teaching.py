@@ -25,7 +25,7 @@ from lastword.nn.threads import best_device
 log = logging.getLogger(__name__)
 
 _BEHAVIOUR = 1  # raised when teaching changes, so that a kept tagger is no longer used
-_STEPS, _BATCH, _SORTED_TOGETHER = 500, 24, 10
+_STEPS, _BATCH, _SORTED_TOGETHER = 750, 24, 10
 _RATE, _HEAD_RATE, _WARM_UP = 3e-4, 5e-3, 0.06
 _RETRY_SECONDS = 60
 
@@ -69,7 +69,7 @@ def kept_tagger(encoder: str) -> Tagger | None:
 
 
 def taught_tagger(encoder: str) -> Tagger:
-    """The kept one, or else a new one, which takes a minute or two."""
+    """The kept one, or else a new one, which takes a few minutes."""
     folder = model_folder(encoder)
     with FileLock(_file(folder).with_suffix(".lock")):
         if tagger := kept_tagger(encoder):
