@@ -88,6 +88,15 @@ def test_a_brand_before_a_product_is_wanted(new_talk, dataset, message):
         assert talk.wanted.brand == [brand]
 
 
+@pytest.mark.parametrize("brand", ["USX MOUNT", "Dust-Off", "Acme Tripod"])
+def test_a_brand_is_meant_whole_though_its_words_are_plain(new_talk, brand):
+    theirs = Item(title=f"{brand} Dome Tent", brand=brand, category="Camping", price=80)
+    talk = new_talk({"theirs": theirs})
+    assert talk("I need a tent", f"I'd prefer one from {brand}.") == [theirs]
+    assert theirs not in talk("start over", f"a dome tent, but nothing from {brand}")
+    assert talk.wanted.not_brand == [brand]
+
+
 def test_a_change_of_mind_keeps_the_budget_and_drops_the_rest(talk):
     items = talk("a Coldpine tent under $300", "actually, I need a tripod instead")
     assert (talk.wanted.category, talk.wanted.brand) == (["Photography"], [])

@@ -109,6 +109,7 @@ def test_redial_fits_on_other_dialogues(shop, tmp_path):
     files = "--dialogues", tmp_path / "talks.jsonl", "--movies", tmp_path / "films.csv"
     result = run(shop, "bench", "redial", "covisit", *files)
     assert (result["users"], result["details"]["fitted"]) == (12, 12)
+    assert result["details"]["lm"] == "the tagger, on all-MiniLM-L6-v2"
     assert (
         result["metrics"]["chat"]["recall@1"] == 0.5 > result["metrics"]["popularity"]["recall@1"]
     )

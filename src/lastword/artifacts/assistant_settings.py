@@ -1,5 +1,6 @@
 """What a recipe's `assistant` key may say. It needs no training, and importing it no torch."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
@@ -37,3 +38,10 @@ class AssistantSettings(BaseModel):
     def chat_reader(self) -> str:
         is_small = self.model == SMALL_LLM and self.backend != "chat"
         return ("tagger" if is_small else "llm") if self.reader == "auto" else self.reader
+
+    @property
+    def reader_name(self) -> str:
+        """The model that reads chat messages, as a record names it."""
+        if self.chat_reader == "tagger":
+            return f"the tagger, on {Path(self.encoder).name}"
+        return Path(self.model).name

@@ -104,9 +104,8 @@ class TaskJob:
             methods, count, details = score.get(self.task, self._understanding)(model)
         name = model.variant if model else DEFAULT_SETTINGS
         version = model.model_version if model else digest(settings.model_dump())
-        lm = Path(settings.model).name
-        if self.task in ("chat", "constraints") and settings.chat_reader == "tagger":
-            lm = f"the tagger, on {Path(settings.encoder).name}"
+        reads = self.task in ("chat", "constraints")
+        lm = settings.reader_name if reads else Path(settings.model).name
         return TaskResult(
             **self.replayer.study_of(name, version, count),
             task=self.task,

@@ -71,7 +71,7 @@ def redial_result(
         **replayer.study_of(model.variant, model.model_version, len(scored)),
         task="redial",
         methods=figures,
-        details={**details, "lm": Path(model.assistant.model).name},
+        details={**details, "lm": model.assistant.reader_name},
         options=[
             "--dialogues",
             dialogues.name,

@@ -16,6 +16,7 @@ Tag = Callable[[Sequence[Word]], None]
 _MOST_WORDS = 160
 _AROUND = 0.25
 _ASIDES: tuple[Intent, ...] = ("service", "bought", "goodbye")
+_OF_BRANDS = ("WANT", "AVOID", "LIFT")
 _BEFORE_MONEY = {"under", "below", "over", "above", "max", "than", "$", "£", "€"}
 
 
@@ -26,6 +27,7 @@ def read_tagged(tag: Tag, shop: Shop, dialogue: Dialogue, message: str) -> NextS
         tag(words)
         mend_bounds(text, words)
         mend_features(text, words)
+        _mend_names(shop, words)
         _mend_makers(shop, words)
     for first, second in pairwise(words):  # the words of one name have one role
         if first.is_brand and second.is_brand and second.role == "NONE":
@@ -86,6 +88,16 @@ def _words(shop: Shop, text: str) -> list[Word]:
         for word in words[span]:
             word.is_brand = True
     return words
+
+
+def _mend_names(shop: Shop, words: Sequence[Word]) -> None:
+    """A brand is meant whole, even if a word of its name is a product's, as in `Acme Mount`."""
+    for span in shop.brands.spans([word.text for word in words], shop.search.words):
+        name = words[span]
+        role = next((word.role for word in name if word.role in _OF_BRANDS), None)
+        if role and len(name) > 1 and shop.is_a_brands_own(" ".join(word.text for word in name)):
+            for word in name:
+                word.role = role
 
 
 def _mend_makers(shop: Shop, words: Sequence[Word]) -> None:
