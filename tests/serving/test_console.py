@@ -435,11 +435,10 @@ def test_a_refusal_asks_for_a_key_and_a_lost_server_can_be_tried_again(page):
 def test_the_chat_page_lists_items_and_lets_a_constraint_be_taken_back(page, pretrained):
     teach_once(AssistantSettings().encoder)
     page.goto("/#chat")
-    page.get_by_label("Message").fill(f"a dome tent under $5 {MARKUP}")
+    page.get_by_label("Message").fill("a dome tent under $5")
     button(page, "Send").click()
     log = page.get_by_role("log")
     expect(log).to_contain_text("Nothing in the catalog fits")
-    expect(log.locator(".said")).to_contain_text(MARKUP)
     button(card(page, "Understood"), "Remove: At most 5").click()
     expect(log.locator("li")).to_have_count(5)
     expect(log.locator("li").first).to_contain_text("Dome Tent")
@@ -460,6 +459,10 @@ def test_the_chat_page_lists_items_and_lets_a_constraint_be_taken_back(page, pre
     expect(card(page, "Understood")).to_contain_text("At most 900")
     expect(card(page, "Understood")).to_contain_text("tent")
     expect(log).to_contain_text("The conversation had expired")
+    replies = log.locator(".reply").count()
+    say(f"a dome tent {MARKUP}")
+    expect(log.locator(".reply")).to_have_count(replies + 1)
+    expect(log.locator(".said").last).to_have_text(f"a dome tent {MARKUP}")
 
     held = []
     page.route("**/v1/chat", lambda route: held.append(route))
