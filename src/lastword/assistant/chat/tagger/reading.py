@@ -23,11 +23,12 @@ _BEFORE_MONEY = {"under", "below", "over", "above", "max", "than", "$", "Â£", "â
 def read_tagged(tag: Tag, shop: Shop, dialogue: Dialogue, message: str) -> NextState:
     text = folded(message)
     words = _words(shop, text)
+    names = _marked_brands(shop, words)
     if words:
         tag(words)
         mend_bounds(text, words)
         mend_features(text, words)
-        _mend_names(shop, words)
+        _mend_names(shop, names)
         _mend_makers(shop, words)
     for first, second in pairwise(words):  # the words of one name have one role
         if first.is_brand and second.is_brand and second.role == "NONE":
@@ -84,16 +85,22 @@ def _words(shop: Shop, text: str) -> list[Word]:
     words = [Word(token[0], span=token.span()) for token in found]
     for span in reversed(list(shop.title_spans([word.text for word in words]))):
         words[span] = [Word(TITLE, span=(words[span][0].span[0], words[span][-1].span[1]))]
-    for span in shop.brands.spans([word.text for word in words], shop.search.words):
-        for word in words[span]:
-            word.is_brand = True
     return words
 
 
-def _mend_names(shop: Shop, words: Sequence[Word]) -> None:
+def _marked_brands(shop: Shop, words: Sequence[Word]) -> list[Sequence[Word]]:
+    """The words of each brand's name, which it marks for the tagger."""
+    spans = shop.brands.spans([word.text for word in words], shop.search.words)
+    names = [words[span] for span in spans]
+    for name in names:
+        for word in name:
+            word.is_brand = True
+    return names
+
+
+def _mend_names(shop: Shop, names: Sequence[Sequence[Word]]) -> None:
     """A brand is meant whole, even if a word of its name is a product's, as in `Acme Mount`."""
-    for span in shop.brands.spans([word.text for word in words], shop.search.words):
-        name = words[span]
+    for name in names:
         role = next((word.role for word in name if word.role in _OF_BRANDS), None)
         if role and len(name) > 1 and shop.is_a_brands_own(" ".join(word.text for word in name)):
             for word in name:
